@@ -1,0 +1,21 @@
+/** The errors that dochop raises on purpose. Each message names the cause and, where there is one, the remedy. */
+
+export class DochopError extends Error {
+  override name = this.constructor.name;
+}
+
+/** A file, setting or argument that cannot be used as given. */
+export class InputError extends DochopError {}
+
+/** A checkpoint or adapter that is unsupported, damaged, or made for another model. */
+export class ModelError extends DochopError {}
+
+/** A file that could not be fetched from the hub. */
+export class DownloadError extends DochopError {}
+
+/** The native engine is missing, was disposed, or failed while computing. */
+export class EngineError extends DochopError {}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
