@@ -1,0 +1,28 @@
+/** Checks a value against a zod schema, and words the failure for someone who typed that value. */
+import { closest } from "fastest-levenshtein";
+import { z } from "zod";
+import { type DochopError, InputError } from "./errors.ts";
+
+/** `where` names the value's origin, such as a file and line, and starts the error's message. */
+export function parse<T>(
+  schema: z.ZodType<T>,
+  value: unknown,
+  where: string,
+  Failure: new (message: string) => DochopError = InputError,
+): T {
+  const result = schema.safeParse(value, { error: explain });
+  if (result.success) return result.data;
+  const problems = result.error.issues.map(({ path, message }) =>
+    path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message,
+  );
+  throw new Failure(`${where}: ${problems.join("; ")}`);
+}
+
+function explain(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === "unrecognized_keys" && issue.inst instanceof z.ZodObject) {
+    const known = Object.keys(issue.inst.shape);
+    return issue.keys.map((key) => `unknown key "${key}" (the nearest is "${closest(key, known)}")`).join(", ");
+  }
+  if (issue.code === "invalid_type" && issue.input === undefined) return "is missing";
+  return undefined;
+}
