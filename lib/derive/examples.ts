@@ -1,0 +1,100 @@
+/** Reads and checks a file of labelled examples. */
+import { stat } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import Big from "big.js";
+import { z } from "zod";
+import { InputError } from "../errors.ts";
+import { readJsonLines } from "../json-lines.ts";
+import { parse } from "../validate.ts";
+import { traceOf } from "./label.ts";
+import { operatorNames } from "./operators.ts";
+import type { Field, Trace } from "./trace.ts";
+import { tidy } from "./values.ts";
+
+export interface Example extends Trace {
+  id: string;
+  /** Absolute paths, one a page. */
+  images: string[];
+  field: Field;
+  split?: string;
+  /** Where the example was read, as `file:line`. */
+  source: string;
+}
+
+const text = z.string().overwrite(tidy).min(1, "is empty");
+const path = z.string().trim().min(1, "is empty");
+
+/** For a key with several forms, where zod's own message would name none of them. */
+const expected = (forms: string) => ({
+  error: ({ input }: { input: unknown }) => (input === undefined ? "is missing" : `expected ${forms}`),
+});
+
+/** Text or a JSON number, as text. */
+export const valueSchema = z
+  .union([text, z.number()], expected("text or a number"))
+  .refine((value) => typeof value === "string" || Math.abs(value) <= Number.MAX_SAFE_INTEGER, {
+    error: "is too long for a JSON number: put it in quotes",
+  })
+  .transform((value) => (typeof value === "string" ? value : new Big(value).toFixed()));
+
+/** Exports from tables write null in an unused column. */
+const optional = <T>(schema: z.ZodType<T>) => schema.nullish().transform((value) => value ?? undefined);
+
+const lineSchema = z.strictObject({
+  id: valueSchema,
+  image: z.union([path, z.array(path).min(1, "is empty")], expected("a path or a list of paths")),
+  page: optional(z.literal(1, "only page 1 can be read: save each page as an image, and list them under image")),
+  field: z.strictObject({ key: text, description: text }),
+  plan: optional(text),
+  evidence: optional(z.array(valueSchema)),
+  steps: optional(
+    z.array(z.strictObject({ op: z.enum(operatorNames), args: z.array(valueSchema), result: valueSchema })),
+  ),
+  formula: optional(text.max(500)),
+  answer: valueSchema.nullish(),
+  split: optional(text),
+});
+
+/** The examples of one split, or all of them. Every label is checked, and so are the images of those returned. */
+export async function readExamples(file: string, { split }: { split?: string } = {}): Promise<Example[]> {
+  const isWanted = (example: Example) => split === undefined || example.split === split;
+  const all = await readLabels(file, async (example) => {
+    if (isWanted(example)) await checkImages(example);
+  });
+  const examples = all.filter(isWanted);
+  if (examples.length > 0) return examples;
+
+  const splits = [...new Set(all.flatMap((example) => example.split ?? []))];
+  const present = splits.length > 0 ? `the splits are ${splits.join(", ")}` : "no example names a split";
+  throw new InputError(`${file}: there is no split "${split}" (${present})`);
+}
+
+/** Every example, whether or not its images exist. What `check` throws is reported with the file's other problems. */
+export function readLabels(file: string, check?: (example: Example) => Promise<void>): Promise<Example[]> {
+  const sources = new Map<string, string>();
+  return readJsonLines(file, async (line, source) => {
+    const example = exampleOf(line, dirname(file), source);
+    const earlier = sources.get(example.id);
+    if (earlier) throw new InputError(`${source}: the id "${example.id}" is already used at ${earlier}`);
+    sources.set(example.id, source);
+    await check?.(example);
+    return example;
+  });
+}
+
+function exampleOf(line: unknown, folder: string, source: string): Example {
+  const { id, image, split, evidence = [], steps = [], ...label } = parse(lineSchema, line, source);
+  const images = [image].flat().map((name) => resolve(folder, name.replaceAll("\\", "/")));
+  try {
+    return { id, images, field: label.field, ...traceOf({ ...label, evidence, steps }), split, source };
+  } catch (error) {
+    throw error instanceof InputError ? new InputError(`${source}: ${error.message}`) : error;
+  }
+}
+
+async function checkImages({ images, source }: Example): Promise<void> {
+  for (const image of images) {
+    const entry = await stat(image).catch(() => undefined);
+    if (!entry?.isFile()) throw new InputError(`${source}: there is no image at ${image}`);
+  }
+}
