@@ -9,7 +9,7 @@ import { parse } from "../validate.ts";
 import { traceOf } from "./label.ts";
 import { operatorNames } from "./operators.ts";
 import type { Field, Trace } from "./trace.ts";
-import { tidy } from "./values.ts";
+import { fold, tidy } from "./values.ts";
 
 export interface Example extends Trace {
   id: string;
@@ -52,12 +52,12 @@ const lineSchema = z.strictObject({
   ),
   formula: optional(text.max(500)),
   answer: valueSchema.nullish(),
-  split: optional(text),
+  split: optional(text.overwrite(fold)),
 });
 
 /** The examples of one split, or all of them. Every label is checked, and so are the images of those returned. */
 export async function readExamples(file: string, { split }: { split?: string } = {}): Promise<Example[]> {
-  const isWanted = (example: Example) => split === undefined || example.split === split;
+  const isWanted = (example: Example) => split === undefined || example.split === fold(split);
   const all = await readLabels(file, async (example) => {
     if (isWanted(example)) await checkImages(example);
   });

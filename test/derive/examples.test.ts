@@ -38,6 +38,7 @@ test.each([
   ["a clean file", toJsonLines([good]), 1],
   ["a byte-order mark, CRLF and blank lines", `\ufeff\r\n \r\n${JSON.stringify(good)}\r\n\r\n`, 3],
   ["Windows separators", toJsonLines([{ ...good, image: ".\\page.png" }]), 1],
+  ["a split in capitals", toJsonLines([{ ...good, split: "Train" }]), 1],
   ["a list of images", toJsonLines([{ ...good, image: ["page.png"], page: 1 }]), 1],
   ["a formula, with null for the steps", toJsonLines([{ ...good, steps: null, formula: "sum" }]), 1],
 ])("%s gives the example", async (_, content, line) => {
