@@ -1,0 +1,77 @@
+/** Writes a seeded data set of synthetic pages with full labels. */
+import { existsSync } from "node:fs";
+import { mkdir, readFile } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { z } from "zod";
+import { InputError, messageOf } from "../../errors.ts";
+import { toJsonLines } from "../../json-lines.ts";
+import { parse } from "../../validate.ts";
+import { invent } from "./documents.ts";
+import { draw } from "./draw.ts";
+import { Random } from "./random.ts";
+
+export interface SynthOptions {
+  /** The number of pages. */
+  count: number;
+  /** The folder for `pairs.jsonl` and `images/`. */
+  out: string;
+  /** 0 by default. A page depends on the seed and its own number, not on `count`. */
+  seed?: number;
+  signal?: AbortSignal;
+  onProgress?: (progress: { done: number; total: number }) => void;
+}
+
+export interface SynthResult {
+  /** The absolute path of `pairs.jsonl`. */
+  data: string;
+  pages: number;
+  examples: number;
+}
+
+const settingsSchema = z.object({
+  count: z.int().min(1).max(100_000),
+  out: z.string().min(1),
+  seed: z.int().default(0),
+});
+
+/** Never changes a file that exists. The same call can be repeated, and finishes a run that was cut short. */
+export async function synth({ signal, onProgress, ...settings }: SynthOptions): Promise<SynthResult> {
+  const { count, out, seed } = parse(settingsSchema, settings, "synth");
+  const data = resolve(out, "pairs.jsonl");
+  const examples: object[] = [];
+
+  for (let number = 1; number <= count; number++) {
+    signal?.throwIfAborted();
+    const random = new Random(`${seed}/${number}`);
+    const { page, labels } = invent(random);
+    const name = `synth-${seed}-${String(number).padStart(4, "0")}`;
+    const image = `images/${name}.png`;
+    // The labels are written last, so a page that is missing beside them belongs to some other data set.
+    if (existsSync(data) && !existsSync(resolve(out, image))) throw occupied(data);
+    await writeOnce(resolve(out, image), await draw(page, random));
+
+    const split = number % 3 === 2 ? "test" : "train";
+    examples.push(...labels.map((label) => ({ id: `${name}-${label.field.key}`, image, ...label, split })));
+    onProgress?.({ done: number, total: count });
+  }
+  await writeOnce(data, Buffer.from(toJsonLines(examples)));
+  return { data, pages: count, examples: examples.length };
+}
+
+async function writeOnce(file: string, content: Buffer): Promise<void> {
+  if (existsSync(file)) {
+    if (content.equals(await readFile(file))) return;
+    throw occupied(file);
+  }
+  try {
+    await mkdir(dirname(file), { recursive: true });
+    await writeFileAtomic(file, content, { fsync: false });
+  } catch (error) {
+    throw new InputError(`${file}: cannot be written (${messageOf(error)})`, { cause: error });
+  }
+}
+
+function occupied(file: string): InputError {
+  return new InputError(`${file} already holds other data: choose another folder`);
+}

@@ -1,0 +1,28 @@
+/** A seeded random stream that is the same on every machine. */
+import { createHash } from "node:crypto";
+
+export class Random {
+  #draws = 0;
+
+  constructor(private readonly seed: string) {}
+
+  /** From `low` to `high`, both included. */
+  integer(low: number, high: number): number {
+    const bits = createHash("sha256")
+      .update(`${this.seed}/${this.#draws++}`)
+      .digest()
+      .readUInt32BE();
+    return low + (bits % (high - low + 1));
+  }
+
+  pick<T>(items: readonly T[]): T {
+    return items[this.integer(0, items.length - 1)] as T;
+  }
+
+  /** Up to `count` different items, in random order. */
+  sample<T>(items: readonly T[], count: number): T[] {
+    const left = [...items];
+    const length = Math.min(count, left.length);
+    return Array.from({ length }, () => left.splice(this.integer(0, left.length - 1), 1)).flat() as T[];
+  }
+}

@@ -1,0 +1,62 @@
+/** The synthetic data set: valid, repeatable, and safe to write anywhere. */
+import { readdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { readExamples } from "../../lib/derive/examples.ts";
+import { scoreCompletion } from "../../lib/derive/rewards.ts";
+import { invent } from "../../lib/derive/synth/documents.ts";
+import { synth } from "../../lib/derive/synth/index.ts";
+import { Random } from "../../lib/derive/synth/random.ts";
+import { renderTrace } from "../../lib/derive/trace.ts";
+import { folderWith } from "./support.ts";
+
+test("the examples load, earn the full reward, and are split by page", async () => {
+  const result = await synth({ count: 3, out: await folderWith() });
+  expect(result).toMatchObject({ pages: 3, examples: 12 });
+  const examples = await readExamples(result.data);
+  expect(examples.map((example) => scoreCompletion(example, renderTrace(example)).reward)).toEqual(Array(12).fill(4.5));
+  const splitOfPage = new Set(examples.map(({ images, split }) => `${images[0]?.slice(-8)} ${split}`));
+  expect([...splitOfPage]).toEqual(["0001.png train", "0002.png test", "0003.png train"]);
+});
+
+test("evidence is printed on the page, and a derived answer is not", () => {
+  for (let seed = 0; seed < 100; seed++) {
+    const { page, labels } = invent(new Random(String(seed)));
+    const words = page.sections.flat(2).join(" ").split(/ +/);
+    for (const { evidence, steps, answer } of labels) {
+      expect(words).toEqual(expect.arrayContaining(evidence));
+      expect(words.map(Number).includes(Number(answer))).toBe(steps.length === 0);
+    }
+  }
+});
+
+test("a page depends on the seed, and not on the count", async () => {
+  const firstPage = async (seed: number, count: number) => {
+    const { data } = await synth({ count, seed, out: await folderWith() });
+    const [example] = await readExamples(data);
+    return (await readFile(example?.images[0] as string)).toString("base64");
+  };
+  expect(await firstPage(1, 1)).toBe(await firstPage(1, 2));
+  expect(await firstPage(1, 1)).not.toBe(await firstPage(2, 1));
+});
+
+test("the same call finishes an aborted run, and can be repeated", async () => {
+  const options = { count: 2, out: await folderWith() };
+  const controller = new AbortController();
+  const aborted = synth({ ...options, signal: controller.signal, onProgress: () => controller.abort() });
+  await expect(aborted).rejects.toMatchObject({ name: "AbortError" });
+  expect(await readdir(options.out)).toEqual(["images"]);
+  expect(await synth(options)).toEqual(await synth(options));
+  await expect(synth({ ...options, count: 1 })).rejects.toThrow("already holds other data");
+});
+
+test("a folder with other data is left as it was", async () => {
+  const out = await folderWith({ "pairs.jsonl": "mine" });
+  await expect(synth({ count: 2, out })).rejects.toThrow("already holds other data");
+  expect(await readdir(out)).toEqual(["pairs.jsonl"]);
+  expect(await readFile(join(out, "pairs.jsonl"), "utf8")).toBe("mine");
+});
+
+test.each([0, 1.5, Number.NaN])("a count of %d is refused", async (count) => {
+  await expect(synth({ count, out: await folderWith() })).rejects.toThrow("synth: count: ");
+});
