@@ -1,0 +1,35 @@
+/** Reads a picture as a person would see it: upright, on white, in 8-bit RGB. */
+import { readFile } from "node:fs/promises";
+import sharp, { type Sharp } from "sharp";
+import type { Pixels, Size } from "../engine/spec.ts";
+import { InputError, messageOf } from "../errors.ts";
+
+/** A file's path, or its bytes. */
+export type ImageSource = string | Uint8Array;
+
+/** Decodes the header alone, so damage further in goes unnoticed until `readImage`. */
+export function readImageSize(source: ImageSource): Promise<Size> {
+  return withImage(source, async (_, size) => size);
+}
+
+export function readImage(source: ImageSource): Promise<Pixels> {
+  return withImage(source, async (image, size) => {
+    const data = await image.flatten({ background: "white" }).toColourspace("srgb").raw().toBuffer();
+    return { ...size, data };
+  });
+}
+
+async function withImage<T>(source: ImageSource, use: (image: Sharp, size: Size) => Promise<T>): Promise<T> {
+  try {
+    // Given a path, libvips could answer from its cache for a file that has since changed.
+    const bytes = typeof source === "string" ? await readFile(source) : source;
+    // Models were trained on Pillow's pixels, and Pillow neither applies colour profiles nor minds a decoder's warnings.
+    const image = sharp(bytes, { autoOrient: true, ignoreIcc: true, failOn: "error" });
+    const { pages = 1, autoOrient: size } = await image.metadata();
+    if (pages > 1) throw new Error(`it has ${pages} pages; save each as an image of its own`);
+    return await use(image, size);
+  } catch (error) {
+    const name = typeof source === "string" ? source : `of ${source.length} bytes`;
+    throw new InputError(`Cannot read the image ${name}: ${messageOf(error)}`, { cause: error });
+  }
+}
