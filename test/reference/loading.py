@@ -40,7 +40,7 @@ def load_model(name: str, dtype: torch.dtype) -> PreTrainedModel:
 
 def load_processor(name: str, max_pixels: int | None) -> Processor:
     processor = AutoProcessor.from_pretrained(name)
-    # transformers rebuilds these stages from the tokenizer's class, which for Qwen3.5 has another split pattern.
+    # transformers may rebuild these stages from the tokenizer's class: SmolVLM's then stops splitting off digits.
     published = Tokenizer.from_file(cached_file(name, "tokenizer.json"))
     for stage in ("normalizer", "pre_tokenizer", "post_processor"):
         setattr(tokenizer_of(processor).backend_tokenizer, stage, getattr(published, stage))
@@ -51,6 +51,11 @@ def load_processor(name: str, max_pixels: int | None) -> Processor:
 
 def tokenizer_of(processor: Processor) -> PreTrainedTokenizerBase:
     return processor.tokenizer if isinstance(processor, ProcessorMixin) else processor
+
+
+def thinking_off(processor: Processor) -> dict[str, bool]:
+    """Options for the chat template. A processor warns of any that its template does not read."""
+    return {"enable_thinking": False} if "enable_thinking" in processor.chat_template else {}
 
 
 def stop_tokens(model: PreTrainedModel, processor: Processor) -> list[int]:

@@ -12,7 +12,7 @@ from transformers.image_utils import load_image
 from transformers.utils import ModelOutput
 
 from jsonfile import Json
-from loading import banned_tokens, has_tower, load_model, load_processor, stop_tokens, tokenizer_of
+from loading import banned_tokens, has_tower, load_model, load_processor, stop_tokens, thinking_off, tokenizer_of
 
 
 @dataclass
@@ -93,9 +93,8 @@ class Reference:
     def _render(self, messages: list[Json], *, add_generation_prompt: bool) -> str:
         if not self.has_tower:  # Text-only templates take strings, and drop or garble a list of parts.
             messages = [{**turn, "content": "".join(part["text"] for part in turn["content"])} for turn in messages]
-        thinking = {"enable_thinking": False} if "enable_thinking" in self.processor.chat_template else {}
         return self.processor.apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=add_generation_prompt, **thinking
+            messages, tokenize=False, add_generation_prompt=add_generation_prompt, **thinking_off(self.processor)
         )
 
     def _inputs(self, prompt: Prompt, continuation: Sequence[int] = ()) -> Json:

@@ -57,14 +57,19 @@ def draw(name: str, owner: torch.nn.Module, shape: torch.Size) -> torch.Tensor:
         return torch.linspace(-4, 1, len(noise))[noise.argsort()] + 0.2 * noise
     if name.endswith("dt_bias"):
         return 0.7 * noise - 1
-    if name.endswith("bias") or isinstance(owner, Qwen3_5RMSNorm):  # That norm adds the 1 itself.
+    if name.endswith("bias"):
         return 0.25 * noise
     if len(shape) == 1:  # Norms and layer scales.
-        return 1 + 0.25 * noise
+        scale = 1 + 0.25 * noise
+        if name.endswith("model.norm.weight"):
+            scale *= 2 / len(scale) ** 0.5  # Logits then vary by about 2.
+            scale[1::2] *= -1  # Or a tied head would only repeat its input.
+        return scale - 1 if isinstance(owner, Qwen3_5RMSNorm) else scale
     if re.search("pos_embed|position_embedding|cls_token", name):
         return 0.5 * noise
-    gain = 2 if re.search("embed_tokens|lm_head", name) else 1  # Logits then vary by about 2.
-    return noise.mul_(gain / noise[0].numel() ** 0.5)
+    if re.search("embed_tokens|lm_head", name):
+        return noise
+    return noise / noise[0].numel() ** 0.5
 
 
 def renamed(tensors: Tensors, rules: dict[str, str]) -> Tensors:
