@@ -23,7 +23,7 @@ async function withImage<T>(source: ImageSource, use: (image: Sharp, size: Size)
   try {
     // Given a path, libvips could answer from its cache for a file that has since changed.
     const bytes = typeof source === "string" ? await readFile(source) : source;
-    // Models were trained on Pillow's pixels, and Pillow neither applies colour profiles nor minds a decoder's warnings.
+    // Models were trained on the pixels of Pillow, which applies no colour profile and ignores decoder warnings.
     const image = sharp(bytes, { autoOrient: true, ignoreIcc: true, failOn: "error" });
     const { pages = 1, autoOrient: size } = await image.metadata();
     if (pages > 1) throw new Error(`it has ${pages} pages; save each as an image of its own`);

@@ -133,12 +133,10 @@ export class Processor {
 
   #completion(before: Message<ImagePlan>[], reply: Message<ImagePlan>): number[] {
     const { id, tokenizer } = this.#parts;
-    const where = `Message ${before.length + 1}`;
-    if (imagesOf([reply]).length > 0) throw new InputError(`${where}: the assistant cannot write an image.`);
-
     const prompt = this.#render(before, true);
     const whole = this.#render([...before, reply], false);
     if (!whole.startsWith(prompt)) {
+      const where = `Message ${before.length + 1}`;
       throw new InputError(`${where} cannot follow its prompt in the template of ${id}. Does it hold a think block?`);
     }
     // Encoded apart from the prompt, because the model cannot merge its first token into the prompt's last.
@@ -151,6 +149,9 @@ export class Processor {
   /** Placeholders are expanded as text, since the newlines among them may merge with their neighbours. */
   #render(messages: Message<ImagePlan>[], open: boolean): string {
     if (messages.length === 0) throw new InputError("A conversation must start with a system or user message.");
+    if (imagesOf(messages.filter(({ role }) => role !== "user")).length > 0) {
+      throw new InputError("Only the user's messages can hold images.");
+    }
     const escaped = messages.map(({ role, content }) => ({ role, content: this.#escape(content) }));
     const text = this.#parts.template.render(escaped, open);
     const images = imagesOf(messages);
@@ -159,7 +160,9 @@ export class Processor {
     const vision = this.#vision();
     const [start, ...pieces] = text.split(vision.placeholder);
     if (pieces.length !== images.length) {
-      throw new InputError(`The chat template of ${this.#parts.id} takes images only in the user's messages.`);
+      throw new ModelError(
+        `The chat template of ${this.#parts.id} does not write ${vision.placeholder} for each image.`,
+      );
     }
     return start + images.map((plan, index) => vision.expand(plan) + pieces[index]).join("");
   }

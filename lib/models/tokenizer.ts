@@ -1,5 +1,5 @@
 /** A checkpoint's tokenizer, with a way to keep a user's text from being read as special tokens. */
-import { Tokenizer as Pipeline } from "@huggingface/tokenizers";
+import { Tokenizer as LibraryTokenizer } from "@huggingface/tokenizers";
 import { z } from "zod";
 import { ModelError, messageOf } from "../errors.ts";
 import { type ModelFiles, readJson } from "./files.ts";
@@ -8,6 +8,14 @@ export const TokenizerFile = z.looseObject({
   added_tokens: z.array(z.looseObject({ id: z.int(), content: z.string(), special: z.boolean().default(false) })),
   pre_tokenizer: z.looseObject({}).nullable(),
 });
+
+/** The library's own declarations do not resolve under Node's rules for modules. */
+interface Pipeline {
+  encode(text: string, options: { add_special_tokens: boolean }): { ids: number[] };
+  decode(ids: number[], options: { skip_special_tokens: boolean }): string;
+  id_to_token(id: number): string | undefined;
+  token_to_id(token: string): number | undefined;
+}
 
 /** A Unicode noncharacter. Put inside a special token's spelling, it hides the token until the pipeline removes it. */
 const BREAK = "\uFDD0";
@@ -29,7 +37,7 @@ export class Tokenizer {
     // Special tokens are matched before pre-tokenizing, so this is the first place where a break can go.
     const mend = { type: "Replace", pattern: { String: BREAK }, content: "" };
     const pretokenizers = file.pre_tokenizer ? [mend, file.pre_tokenizer] : [mend];
-    this.#pipeline = new Pipeline(
+    this.#pipeline = new LibraryTokenizer(
       { ...file, pre_tokenizer: { type: "Sequence", pretokenizers } },
       { clean_up_tokenization_spaces: false },
     );

@@ -83,6 +83,10 @@ const TextConfig = z
   .refine((config) => !config.layer_types || config.layer_types.length === config.num_hidden_layers, {
     path: ["layer_types"],
     error: "does not have num_hidden_layers entries",
+  })
+  .refine(({ model_type, rope }) => model_type === "qwen3_5_text" || rope.partial_rotary_factor === 1, {
+    path: ["partial_rotary_factor"],
+    error: "is supported only for Qwen3.5",
   });
 export type TextConfig = z.infer<typeof TextConfig>;
 

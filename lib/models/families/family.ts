@@ -24,7 +24,8 @@ export interface Architecture {
 export interface Vision {
   /** What the chat template writes for an image, and the token that image features replace. */
   placeholder: string;
-  videoPlaceholder: string;
+  /** Where video features have a token of their own. */
+  videoPlaceholder?: string;
   /** `maxPixels` is infinite where there is no budget. */
   plan(size: Size, maxPixels: number): ImagePlan;
   /** The text that replaces the template's one placeholder. */

@@ -33,11 +33,9 @@ const Config = z
     error: "must equal vision_config.image_size",
   });
 
-// These checkpoints keep their prompt format and colour statistics in Python code.
-const SYSTEM =
-  "你是书生·万象，英文名是InternVL，是由上海人工智能实验室、清华大学及多家合作单位联合开发的多模态大语言模型。";
+// These checkpoints keep their prompt format and colour statistics in Python code. That code also adds a default
+// system message, which is left out here as in the other layout, so that the same weights get the same prompts.
 const CHAT_TEMPLATE = [
-  `{% if messages[0].role != "system" %}<|im_start|>system\n${SYSTEM}<|im_end|>\n{% endif %}`,
   "{% for turn in messages %}<|im_start|>{{ turn.role }}\n",
   `{% for part in turn.content %}{{ part.text if part.type == "text" else "${IMAGE}\\n" }}{% endfor %}`,
   "<|im_end|>\n{% endfor %}",

@@ -114,7 +114,6 @@ export function internArchitecture(config: InternConfig, tiling: Tiling): Archit
     ),
     vision: {
       placeholder: IMAGE,
-      videoPlaceholder: "<video>",
       plan: (size, maxPixels) => plan(size, maxPixels, vision.image_size, tiling),
       expand: (plan) => `<img>${viewsOf(plan).map(tokensOf).join("")}</img>`,
     },

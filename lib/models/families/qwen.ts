@@ -29,7 +29,7 @@ const Qwen3VlConfig = z.object({
   text_config: textConfig("qwen3_vl_text"),
   vision_config: Tower,
   image_token_id: tokenId.default(151655),
-  tie_word_embeddings: z.boolean().default(false),
+  tie_word_embeddings: z.boolean().optional(),
   eos_token_id: tokenIds,
 });
 
@@ -77,8 +77,9 @@ async function readQwen(files: ModelFiles, schema: z.ZodType<z.infer<typeof Qwen
     minArea: settings.min_pixels ?? settings.size?.shortest_edge ?? 56 * 56,
     maxArea: settings.max_pixels ?? settings.size?.longest_edge ?? 28 * 28 * 1280,
   };
+  const tiedHead = config.tie_word_embeddings ?? text.tie_word_embeddings;
   return {
-    spec: { decoder: decoderSpec(text, "model.language_model", config.tie_word_embeddings), tower },
+    spec: { decoder: decoderSpec(text, "model.language_model", tiedHead), tower },
     maxPositions: text.max_position_embeddings,
     stopTokens: [...config.eos_token_id, ...text.eos_token_id],
     rename: renaming([/^(?=language_model\.|visual\.)/, "model."]),
@@ -102,7 +103,7 @@ async function readQwen(files: ModelFiles, schema: z.ZodType<z.infer<typeof Qwen
 function fit(size: Size, { cell, minArea, maxArea }: { cell: number; minArea: number; maxArea: number }): Size {
   const { width, height } = size;
   if (Math.max(width / height, height / width) > MAX_ASPECT_RATIO) {
-    throw new InputError(`An image of ${width} × ${height} pixels is too thin: the limit is ${MAX_ASPECT_RATIO} to 1.`);
+    throw new InputError(`A ${width} × ${height} image is too thin: the limit is ${MAX_ASPECT_RATIO} to 1.`);
   }
   const nearest = mapSides(size, (side) => roundHalfToEven(side / cell) * cell);
   if (areaOf(nearest) > maxArea) return scaleDown(size, cell, maxArea);

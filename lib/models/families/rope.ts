@@ -2,14 +2,15 @@
 import { z } from "zod";
 import { count, only, positive, usual } from "./config.ts";
 
-const Common = z.object({
+const Plain = z.looseObject({
+  rope_type: z.literal("default"),
   rope_theta: positive,
   partial_rotary_factor: positive.max(1),
   mrope_section: z.tuple([z.int(), z.int(), z.int()]).optional(),
   mrope_interleaved: usual(true),
 });
 
-const Llama3 = Common.extend({
+const Llama3 = Plain.extend({
   rope_type: z.literal("llama3"),
   factor: positive,
   low_freq_factor: positive,
@@ -19,9 +20,7 @@ const Llama3 = Common.extend({
 
 export const Rope = z
   .looseObject({ rope_type: only("default", "llama3") })
-  .pipe(
-    z.discriminatedUnion("rope_type", [Common.extend({ rope_type: z.literal("default") }).loose(), Llama3.loose()]),
-  );
+  .pipe(z.discriminatedUnion("rope_type", [Plain, Llama3]));
 export type Rope = z.infer<typeof Rope>;
 
 /** Gathers the settings in one place, as transformers 5 does. Older configs spread them, under other names. */
@@ -51,7 +50,7 @@ function stretch(frequency: number, rope: z.infer<typeof Llama3>): number {
   return f32(f32(f32(f32(1 - kept) * frequency) / factor) + f32(kept * frequency));
 }
 
-/** Interleaved M-RoPE: pairs read time, row and column in turn, until an axis has had its section. The rest read time. */
+/** Interleaved M-RoPE: pairs read time, row and column in turn. Past its section, an axis gives way to time. */
 export function ropeAxes({ mrope_section }: Rope, pairs: number): number[] {
   return Array.from({ length: pairs }, (_, pair) => (pair < 3 * (mrope_section?.[pair % 3] ?? 0) ? pair % 3 : 0));
 }

@@ -63,7 +63,6 @@ export const smolVlm: Family = async (files) => {
     rename: renaming(),
     vision: {
       placeholder: IMAGE,
-      videoPlaceholder: "<video>",
       plan: (size, maxPixels) => plan(size, maxPixels, settings),
       expand: (plan) => expand(plan, vision.image_size, (tower.grid / tower.merge) ** 2),
     },
