@@ -1,0 +1,57 @@
+#include "ops/autograd.h"
+
+#include <torch/csrc/autograd/custom_function.h>
+
+#include <algorithm>
+
+namespace dochop::ops {
+namespace {
+
+struct Closure : torch::CustomClassHolder {
+  Tensor output;
+  Backward backward;
+};
+
+struct Fused : torch::autograd::Function<Fused> {
+  static Tensor forward(torch::autograd::AutogradContext* context, at::TensorList,
+                        c10::intrusive_ptr<Closure> closure) {
+    context->saved_data["closure"] = at::IValue::make_capsule(closure);
+    return std::move(closure->output);
+  }
+
+  static Tensors backward(torch::autograd::AutogradContext* context, const Tensors& d_outputs) {
+    throw_if_aborted();
+    auto& closure = static_cast<Closure&>(*context->saved_data["closure"].toCapsule());
+    Tensors gradients = std::exchange(closure.backward, nullptr)(d_outputs[0]);
+    gradients.emplace_back();  // the closure's own
+    return gradients;
+  }
+};
+
+}  // namespace
+
+bool needs_gradient(at::TensorList inputs) {
+  return at::GradMode::is_enabled() && std::ranges::any_of(inputs, &Tensor::requires_grad);
+}
+
+Tensor attach(const Tensor& output, at::TensorList inputs, Backward backward) {
+  auto closure = c10::make_intrusive<Closure>();
+  closure->output = output;
+  closure->backward = std::move(backward);
+  return Fused::apply(inputs, closure);
+}
+
+Tensor checkpoint(const std::function<Tensor(const Tensor&)>& function, const Tensor& x) {
+  const Tensor output = [&] {
+    const at::NoGradGuard no_grad;
+    return function(x);
+  }();
+  return differentiable(output, {x}, [=](const Tensor& d_output) -> Tensors {
+    const at::AutoGradMode with_grad(true);
+    const Tensor input = x.detach().requires_grad_();
+    function(input).backward(d_output);
+    return {input.grad()};
+  });
+}
+
+}  // namespace dochop::ops

@@ -1,0 +1,116 @@
+#include "ops/cpu/arena.h"
+
+#include <c10/core/CPUAllocator.h>
+#include <c10/core/impl/alloc_cpu.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <set>
+#include <unordered_map>
+
+#include "error.h"
+
+namespace dochop::cpu {
+namespace {
+
+constexpr size_t kSmallest = 64 << 10;  // malloc is good at anything smaller
+constexpr size_t kPage = 4 << 10, kHugePage = 2 << 20;
+constexpr size_t kRegion = size_t{4} << 30;  // of addresses: only the pages that get used take memory
+
+constexpr size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
+
+class Arena final : public c10::Allocator {
+ public:
+  // Never destroyed: tensors may outlive every static object.
+  static Arena& instance() {
+    static Arena* arena = new Arena;
+    return *arena;
+  }
+
+  c10::DataPtr allocate(size_t bytes) override {
+    // With a raw deleter, which oneDNN needs, every block is freed by the same function. It tells the two kinds apart
+    // by address: only the arena's blocks are sure to start on a page.
+    void* data = bytes < kSmallest ? c10::alloc_cpu(bytes) : take(round_up(bytes, kPage));
+    return {data, data, release, c10::DeviceType::CPU};
+  }
+
+  c10::DeleterFnPtr raw_deleter() const override { return release; }
+  void copy_data(void* target, const void* source, size_t bytes) const override {
+    default_copy_data(target, source, bytes);
+  }
+
+  void trim() {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [start, size] : free_) madvise(start, size, MADV_DONTNEED);
+  }
+
+ private:
+  static void release(void* data) {
+    if (reinterpret_cast<uintptr_t>(data) % kPage != 0 || !instance().give_back(static_cast<char*>(data)))
+      c10::free_cpu(data);
+  }
+
+  // Best fit, which leaves a region's untouched end for last.
+  char* take(size_t size) {
+    const std::lock_guard lock(mutex_);
+    if (by_size_.lower_bound({size, nullptr}) == by_size_.end()) grow(size);
+    const auto [available, start] = *by_size_.lower_bound({size, nullptr});
+    unlist(start);
+    if (available > size) list(start + size, available - size);
+    used_.emplace(start, size);
+    return start;
+  }
+
+  bool give_back(char* start) {
+    const std::lock_guard lock(mutex_);
+    const auto block = used_.extract(start);
+    if (!block) return false;
+    size_t size = block.mapped();
+    if (free_.contains(start + size)) size += unlist(start + size);
+    if (auto before = free_.lower_bound(start);
+        before != free_.begin() && (--before)->first + before->second == start) {
+      start = before->first;
+      size += unlist(start);
+    }
+    list(start, size);
+    return true;
+  }
+
+  void grow(size_t least) {
+    for (const size_t wanted : {std::max(least, kRegion), least}) {
+      const size_t size = round_up(wanted, kHugePage);
+      void* region = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      if (region == MAP_FAILED) continue;
+      madvise(region, size, MADV_HUGEPAGE);
+      return list(static_cast<char*>(region), size);
+    }
+    fail<Error>("out of memory: cannot allocate ", least >> 20, " MiB");
+  }
+
+  void list(char* start, size_t size) {
+    free_.emplace(start, size);
+    by_size_.emplace(size, start);
+  }
+
+  size_t unlist(char* start) {
+    const size_t size = free_.extract(start).mapped();
+    by_size_.erase({size, start});
+    return size;
+  }
+
+  std::mutex mutex_;
+  std::unordered_map<char*, size_t> used_;
+  std::map<char*, size_t> free_;
+  std::set<std::pair<size_t, char*>> by_size_;
+};
+
+}  // namespace
+
+void install_arena() { c10::SetCPUAllocator(&Arena::instance(), 1); }
+
+void trim_arena() { Arena::instance().trim(); }
+
+}  // namespace dochop::cpu

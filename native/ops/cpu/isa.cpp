@@ -1,0 +1,37 @@
+// All the CPU kernels, for the one instruction set that DOCHOP_ISA names.
+#include "ops/cpu/attention_backward.h"
+#include "ops/cpu/delta.h"
+#include "ops/cpu/matmul.h"
+#include "ops/cpu/rowwise.h"
+#include "ops/cpu/softmax.h"
+
+namespace dochop::cpu::DOCHOP_ISA {
+
+extern constexpr Kernels kKernels = {
+    .name = DOCHOP_ISA_NAME,
+    .panel = kPanel,
+    .native_half = kNativeHalf,
+    .pack = [](Rows in, bool transposed, Packed out) { (out.half ? pack<Pair> : pack<float>)(in, transposed, out); },
+    .transpose = [](Packed in, Packed out) { (in.half ? transpose_packed<Pair> : transpose_packed<float>)(in, out); },
+    .unpack_rows = [](Packed in, const int64_t* rows, int64_t count,
+                      float* out) { (in.half ? unpack_rows<Pair> : unpack_rows<float>)(in, rows, count, out); },
+    .matmul = [](const Matmul& job) { job.weight.half ? Multiplier<Pair>(job).run() : Multiplier<float>(job).run(); },
+    .attend = [](const Attention& job) { (job.q.first.half ? attend<Operand<Pair>> : attend<float>)(job); },
+    .attend_backward =
+        [](const Attention& job, const AttentionGradient& d) {
+          (job.q.first.half ? attend_backward<Operand<Pair>> : attend_backward<float>)(job, d);
+        },
+    .norm = norm,
+    .norm_backward = norm_backward,
+    .gate = gate,
+    .gate_backward = gate_backward,
+    .rotate = rotate,
+    .convolve = convolve,
+    .convolve_backward = convolve_backward,
+    .delta = delta,
+    .delta_backward = delta_backward,
+    .sample = sample,
+    .score = score,
+};
+
+}  // namespace dochop::cpu::DOCHOP_ISA
