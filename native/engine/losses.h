@@ -1,0 +1,43 @@
+// The training objectives: small functions from per-token log-probabilities to a loss.
+#pragma once
+
+#include "engine/scoring.h"
+
+namespace dochop {
+
+struct Rollout : Reply {
+  double reward = 0;
+  bool truncated = false;
+  Logprobs old = {};        // under the policy that sampled it; empty while that is still the current one
+  Logprobs reference = {};  // needed with a KL term
+};
+
+struct Group {
+  Prompt prompt;
+  std::vector<Rollout> rollouts;
+};
+
+std::vector<Sample> samples_of(const std::vector<Group>& groups);
+
+// The mean negative log-probability of every chosen token.
+Scored sft(const Model& model, Adapter& adapter, const std::vector<Group>& groups, const Batching& batching);
+
+struct GrpoSettings {
+  // What the token losses are divided by: each completion's own length and then their number (TRL's "grpo"),
+  // all their tokens ("dapo"), or their number times max_tokens ("dr_grpo").
+  enum class Denominator { kSequence, kTokens, kBudget };
+
+  Denominator denominator;
+  int64_t max_tokens;
+  double kl_weight, clip_low, clip_high;
+  bool mask_truncated;
+};
+
+// (reward - mean) / (unbiased deviation + 1e-4), and exactly 0 where all rewards are equal.
+std::vector<double> advantages(const std::vector<Rollout>& group);
+
+// Rollouts that could add nothing to the gradient are not computed, and get no log-probabilities.
+Scored grpo(const Model& model, Adapter& adapter, const std::vector<Group>& groups,
+            const ops::Distribution& distribution, const Batching& batching, const GrpoSettings& settings);
+
+}  // namespace dochop

@@ -1,0 +1,123 @@
+#include "engine/scoring.h"
+
+#include <algorithm>
+
+namespace dochop {
+namespace {
+
+using Indices = std::vector<size_t>;
+
+// Adds a sample, and returns the node that predicts each of its reply's tokens (or the prompt's last).
+std::vector<Node*> add_sample(Tree& tree, const Sample& sample) {
+  std::vector<Node*> nodes = {tree.add(*sample.prompt)};
+  const Tokens& tokens = sample.reply->tokens;
+  while (nodes.size() < tokens.size()) nodes.push_back(tree.extend(nodes.back(), tokens[nodes.size() - 1]));
+  return nodes;
+}
+
+// In order of first appearance, so that no address decides an order of summation.
+std::vector<Indices> group_by_page(const std::vector<Sample>& samples) {
+  std::vector<Indices> pages;
+  std::map<const Image*, size_t> places;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const auto [place, is_new] = places.emplace(samples[i].prompt->page(), pages.size());
+    if (is_new) pages.emplace_back();
+    pages[place->second].push_back(i);
+  }
+  return pages;
+}
+
+// Whole pages, as many as fit. A page with too many samples is split, and its prompt is then computed for each part;
+// however long that prompt, a part may add half the limit to it.
+std::vector<Indices> plan_micro_batches(const Model& model, const std::vector<Sample>& samples, int64_t limit) {
+  for (const Sample& sample : samples) check_prompt(model, *sample.prompt), check_tokens(model, sample.reply->tokens);
+  std::vector<Indices> batches;
+  int64_t filled = 0;
+  for (const Indices& page : group_by_page(samples)) {
+    for (auto begin = page.begin(), end = begin; begin != page.end(); begin = end) {
+      const int64_t most = std::max(limit, std::ssize(samples[*begin].prompt->tokens) + limit / 2);
+      Tree tree(model);
+      int64_t size = 0;
+      for (; end != page.end(); size = tree.size(), ++end) {
+        add_sample(tree, samples[*end]);
+        if (end != begin && tree.size() > most) break;
+      }
+      if (batches.empty() || filled + size > limit) batches.emplace_back(), filled = 0;
+      batches.back().insert(batches.back().end(), begin, end);
+      filled += size;
+    }
+  }
+  return batches;
+}
+
+Scored run(const Model& model, const Adapter* adapter, const std::vector<Sample>& samples,
+           const ops::Distribution& distribution, const Batching& batching, const LossTerm& term) {
+  const at::AutoGradMode grad_mode(term != nullptr);
+  Scored scored{std::vector<Logprobs>(samples.size())};
+  for (const Indices& batch : plan_micro_batches(model, samples, batching.rows)) {
+    // Samples that take the same token from the same node share one prediction, which sums their gradients.
+    Tree tree(model);
+    std::map<std::pair<Node*, int32_t>, int64_t> places;
+    std::vector<Node*> predictors;
+    std::vector<int64_t> targets, picks, lengths;
+    for (const size_t i : batch) {
+      const auto& [completion, given] = *samples[i].reply;
+      require(std::ssize(completion) > std::ssize(given), "a completion needs a token to score");
+      const std::vector<Node*> nodes = add_sample(tree, samples[i]);
+      for (size_t t = 0; t < nodes.size(); ++t) {
+        if (std::ranges::binary_search(given, int64_t(t))) continue;
+        const auto [place, is_new] = places.try_emplace({nodes[t], completion[t]}, targets.size());
+        if (is_new) predictors.push_back(nodes[t]), targets.push_back(completion[t]);
+        picks.push_back(place->second);
+      }
+      lengths.push_back(samples[i].reply->chosen_count());
+    }
+
+    const Forward forward(model, tree, predictors,
+                          {adapter, nullptr, batching.checkpointing, batching.dropout, batching.dropout_key});
+    const Tensor distinct = model.decoder.logprobs(forward.hidden(), to_tensor(targets, model.device()), distribution);
+    const Tensors logprobs = distinct.index_select(0, to_tensor(picks, model.device())).split_with_sizes(lengths);
+    Tensors terms;
+    for (size_t j = 0; j < batch.size(); ++j) {
+      scored.logprobs[batch[j]] = to_vector<float>(logprobs[j]);
+      if (term) terms.push_back(term(batch[j], logprobs[j]));
+    }
+    scored.rows += forward.row_count();
+    if (!term) continue;
+    const Tensor loss = at::stack(terms).sum();
+    loss.backward();
+    scored.loss += loss.item<double>();
+  }
+  return scored;
+}
+
+}  // namespace
+
+Scored score(const Model& model, const Adapter* adapter, const std::vector<Sample>& samples,
+             const ops::Distribution& distribution, const Batching& batching) {
+  return run(model, adapter, samples, distribution, {.rows = batching.rows}, nullptr);
+}
+
+Scored backpropagate(const Model& model, Adapter& adapter, const std::vector<Sample>& samples,
+                     const ops::Distribution& distribution, const Batching& batching, const LossTerm& term) {
+  adapter.gradient = at::zeros_like(adapter.weights);
+  return run(model, &adapter, samples, distribution, batching, term);
+}
+
+Tensor embed(const Model& model, const Adapter* adapter, const std::vector<Prompt>& prompts, const Batching& batching) {
+  const at::NoGradGuard no_grad;
+  const Reply nothing;
+  std::vector<Sample> samples;
+  for (const Prompt& prompt : prompts) samples.push_back({&prompt, &nothing});
+  const Tensor states = at::empty({std::ssize(prompts), model.spec.decoder.width}, model.options.dtype(at::kFloat));
+  for (const Indices& batch : plan_micro_batches(model, samples, batching.rows)) {
+    Tree tree(model);
+    std::vector<Node*> ends;
+    for (const size_t i : batch) ends.push_back(tree.add(prompts[i]));
+    const Forward forward(model, tree, ends, {.adapter = adapter});
+    for (size_t j = 0; j < batch.size(); ++j) states[batch[j]].copy_(forward.hidden()[j]);
+  }
+  return states / states.norm(2, 1, true);
+}
+
+}  // namespace dochop

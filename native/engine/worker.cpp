@@ -1,0 +1,56 @@
+#include "engine/worker.h"
+
+#include <ATen/Parallel.h>
+
+namespace dochop {
+
+Worker::~Worker() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+void Worker::submit(std::function<void()> task) { push({std::move(task), true}); }
+
+void Worker::generate(std::shared_ptr<const Model> model, std::shared_ptr<const Adapter> adapter,
+                      Generation generation) {
+  const auto join = [=, this]() mutable {
+    try {
+      schedulers_.try_emplace({model.get(), adapter.get()}, model, adapter).first->second.add(generation);
+    } catch (...) {
+      generation.done(generation, std::current_exception());
+    }
+  };
+  push({join, false});
+}
+
+void Worker::push(Task task) {
+  const std::lock_guard lock(mutex_);
+  queue_.push_back(std::move(task));
+  wake_.notify_one();
+}
+
+void Worker::run() {
+  at::init_num_threads();
+  while (true) {
+    std::function<void()> task;
+    {
+      std::unique_lock lock(mutex_);
+      wake_.wait(lock, [&] { return stopping_ || !queue_.empty() || !schedulers_.empty(); });
+      if (stopping_) return;
+      if (!queue_.empty() && (!queue_.front().alone || schedulers_.empty())) {
+        task = std::move(queue_.front().run);
+        queue_.pop_front();
+      }
+    }
+    if (task) task();
+    else
+      for (auto& [key, scheduler] : schedulers_) scheduler.step();
+    std::erase_if(schedulers_, [](const auto& entry) { return entry.second.idle(); });
+  }
+}
+
+}  // namespace dochop

@@ -1,0 +1,42 @@
+#include "models/image.h"
+
+namespace dochop {
+
+Tensors ImagePlan::views(const Tensor& pixels) const {
+  Tensors found;
+  Tensor previous = pixels;
+  for (const Step& step : steps) {
+    require(step.height > 0 && step.width > 0, "cannot resize a picture to ", step.width, " × ", step.height);
+    previous = ops::resize(step.from_original ? pixels : previous, step.height, step.width, filter);
+    if (step.is_view) found.push_back(previous);
+  }
+  return found;
+}
+
+Image::Image(const std::shared_ptr<const Tower>& tower, Tensor pixels, ImagePlan plan, bool for_adapted_tower)
+    : tower_(tower), pixels_(std::move(pixels)), plan_(std::move(plan)), keeps_pixels_(for_adapted_tower) {
+  for (const ImagePlan::Step& step : plan_.steps) {
+    if (!step.is_view) continue;
+    const Extent view = tower->extent(step.height, step.width);
+    // Several views have no common grid, so their tokens form one column.
+    extent_ = token_count() == 0 ? view : Extent{token_count() + view.rows * view.columns, 1};
+  }
+  require(token_count() > 0, "an image plan must have a view");
+}
+
+Tensors Image::features(const Adapter* adapter, bool checkpointing) {
+  const auto tower = tower_.lock();
+  require<Error>(tower != nullptr, "the model has been disposed");
+  if (adapter && adapter->adapts_tower()) {
+    require(keeps_pixels_, "this image was not prepared for an adapter that changes the vision tower");
+    return (*tower)(plan_.views(pixels_), {adapter}, checkpointing);
+  }
+  if (frozen_features_.empty()) {
+    const at::NoGradGuard no_grad;
+    frozen_features_ = (*tower)(plan_.views(pixels_), {}, false);
+    if (!keeps_pixels_) pixels_.reset();
+  }
+  return frozen_features_;
+}
+
+}  // namespace dochop

@@ -1,0 +1,21 @@
+// The layers that carry information between tokens: softmax attention and Gated DeltaNet.
+#pragma once
+
+#include "models/pass.h"
+#include "models/spec.h"
+
+namespace dochop {
+
+class Mixer {
+ public:
+  // `module` is the decoder layer's name.
+  static std::unique_ptr<Mixer> load(Weights& weights, const DecoderSpec& spec, const std::string& module,
+                                     int64_t layer);
+
+  virtual ~Mixer() = default;
+
+  // residual + mix(input)
+  virtual Tensor operator()(const Linear::Input& input, const Tensor& residual, const Pass& pass) const = 0;
+};
+
+}  // namespace dochop
