@@ -5,7 +5,12 @@ export class DochopError extends Error {
 }
 
 /** A file, setting or argument that cannot be used as given. */
-export class InputError extends DochopError {}
+export class InputError extends DochopError {
+  /** Puts an InputError's origin, such as a file and line, before its message. Any other error passes through. */
+  static at(origin: string, error: unknown): unknown {
+    return error instanceof InputError ? new InputError(`${origin}: ${error.message}`, { cause: error }) : error;
+  }
+}
 
 /** A checkpoint or adapter that is unsupported, damaged, or made for another model. */
 export class ModelError extends DochopError {}

@@ -1,7 +1,7 @@
 /** `dochop synth`: labelled synthetic pages. */
-import { SingleBar } from "cli-progress";
 import { Command } from "commander";
 import type { SynthOptions } from "../derive/synth/index.ts";
+import { runCommand } from "./terminal.ts";
 
 export const synthCommand = new Command("synth")
   .description("draw synthetic receipts and statements, with full labels")
@@ -11,8 +11,9 @@ export const synthCommand = new Command("synth")
   .option("--json", "print the result as JSON")
   .action(async ({ json, ...options }: SynthOptions & { json?: boolean }) => {
     const { synth } = await import("../derive/synth/index.ts");
-    const bar = new SingleBar({ format: "drawing {bar} {value}/{total} pages", clearOnComplete: true });
-    bar.start(options.count, 0);
-    const result = await synth({ ...options, onProgress: ({ done }) => bar.update(done) }).finally(() => bar.stop());
-    console.log(json ? JSON.stringify(result) : `${result.examples} examples on ${result.pages} pages: ${result.data}`);
+    await runCommand(
+      json,
+      (reporting) => synth({ ...options, ...reporting }),
+      ({ examples, pages, data }) => `${examples} examples on ${pages} pages: ${data}`,
+    );
   });

@@ -55,8 +55,16 @@ const lineSchema = z.strictObject({
   split: optional(text.overwrite(fold)),
 });
 
-/** The examples of one split, or all of them. Every label is checked, and so are the images of those returned. */
-export async function readExamples(file: string, { split }: { split?: string } = {}): Promise<Example[]> {
+/**
+ * The examples of `split`. Without one, those of `preferredSplit` if the file names any split, or else all of them.
+ * Every label is checked, and so are the images of those returned.
+ */
+export async function readExamples(
+  file: string,
+  options: { split?: string; preferredSplit?: string } = {},
+): Promise<Example[]> {
+  const hasSplits = async () => (await readLabels(file)).some((example) => example.split !== undefined);
+  const split = options.split ?? (options.preferredSplit && (await hasSplits()) ? options.preferredSplit : undefined);
   const isWanted = (example: Example) => split === undefined || example.split === fold(split);
   const all = await readLabels(file, async (example) => {
     if (isWanted(example)) await checkImages(example);
@@ -88,7 +96,7 @@ function exampleOf(line: unknown, folder: string, source: string): Example {
   try {
     return { id, images, field: label.field, ...traceOf({ ...label, evidence, steps }), split, source };
   } catch (error) {
-    throw error instanceof InputError ? new InputError(`${source}: ${error.message}`) : error;
+    throw InputError.at(source, error);
   }
 }
 

@@ -97,9 +97,14 @@ function parseStep(line: string): Step | undefined {
   const sign = line.lastIndexOf("=");
   const result = line.slice(sign + 1).trim();
   if (sign < 0 || result === "") return undefined;
-  const left = line.slice(0, sign).trim();
-  const operation = parseCall(left) ?? parseInfix(left);
-  return operation && fits(operation) ? { ...operation, result } : undefined;
+  const operation = parseOperation(line.slice(0, sign).trim());
+  return operation && { ...operation, result };
+}
+
+/** A step's left side. */
+export function parseOperation(text: string): Operation | undefined {
+  const operation = parseCall(text) ?? parseInfix(text);
+  return operation && fits(operation) ? operation : undefined;
 }
 
 const symbols = operatorNames.flatMap((op) => operators[op].symbol ?? []).join("\\");

@@ -19,10 +19,14 @@ export function readImage(source: ImageSource): Promise<Pixels> {
   });
 }
 
+export async function readImageBytes(source: ImageSource): Promise<Uint8Array> {
+  return typeof source === "string" ? readFile(source) : source;
+}
+
 async function withImage<T>(source: ImageSource, use: (image: Sharp, size: Size) => Promise<T>): Promise<T> {
   try {
     // Given a path, libvips could answer from its cache for a file that has since changed.
-    const bytes = typeof source === "string" ? await readFile(source) : source;
+    const bytes = await readImageBytes(source);
     // Models were trained on the pixels of Pillow, which applies no colour profile and ignores decoder warnings.
     const image = sharp(bytes, { autoOrient: true, ignoreIcc: true, failOn: "error" });
     const { pages = 1, autoOrient: size } = await image.metadata();

@@ -20,10 +20,10 @@ export interface ModelFiles {
 }
 
 /** A folder that exists wins over a hub id of the same spelling. */
-export async function openFiles(idOrFolder: string, options: HubOptions = {}): Promise<ModelFiles> {
+export async function openFiles(idOrFolder: string, options: HubOptions = {}, what = "model"): Promise<ModelFiles> {
   if (statSync(idOrFolder, { throwIfNoEntry: false })?.isDirectory()) return openFolder(resolve(idOrFolder));
   if (HUB_PATH.test(idOrFolder) && idOrFolder.split("/").length === 2) return openHub(idOrFolder, options);
-  throw new InputError(`The model "${idOrFolder}" is neither a folder nor a hub id of the form owner/name.`);
+  throw new InputError(`The ${what} "${idOrFolder}" is neither a folder nor a hub id of the form owner/name.`);
 }
 
 function openFolder(folder: string): ModelFiles {

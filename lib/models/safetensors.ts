@@ -47,7 +47,35 @@ export async function readTensors(file: string): Promise<StoredTensor[]> {
   return tensors;
 }
 
-export function encodeTensors(tensors: FloatTensor[], metadata?: Record<string, string>): Uint8Array {
+/** Every tensor's values, as floats. For small files: adapters and training state. */
+export async function readFloats(file: string): Promise<{ tensors: FloatTensor[]; metadata: Record<string, string> }> {
+  const tensors: FloatTensor[] = [];
+  for (const tensor of await readTensors(file)) {
+    tensors.push({ name: tensor.name, shape: tensor.shape, data: await readLeadingFloats(tensor) });
+  }
+  return { tensors, metadata: JSON.parse((await readHeader(file)).text).__metadata__ ?? {} };
+}
+
+export async function readLeadingFloats(tensor: StoredTensor, count = Number.POSITIVE_INFINITY): Promise<Float32Array> {
+  await using handle = await open(tensor.file);
+  const { buffer } = await readAt(
+    handle,
+    tensor.offset,
+    Math.min(byteLength(tensor), count * ELEMENT_BYTES[tensor.dtype]),
+  );
+  if (tensor.dtype === "F32") return new Float32Array(buffer);
+  const halves = new Uint16Array(buffer);
+  if (tensor.dtype === "F16") return Float32Array.from(halves, fromHalf);
+  return new Float32Array(new Uint32Array(halves).map((bits) => bits << 16).buffer);
+}
+
+function fromHalf(bits: number): number {
+  const [sign, exponent, fraction] = [bits >> 15 ? -1 : 1, (bits >> 10) & 31, (bits & 1023) / 1024];
+  if (exponent === 31) return fraction ? Number.NaN : sign * Number.POSITIVE_INFINITY;
+  return sign * (exponent ? 1 + fraction : 2 * fraction) * 2 ** (exponent - 15);
+}
+
+export function encodeTensors(tensors: FloatTensor[], metadata?: Record<string, string>): Buffer {
   const entries: Record<string, z.infer<typeof Entry>> = {};
   let offset = 0;
   for (const { name, shape, data } of tensors) {

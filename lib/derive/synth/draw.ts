@@ -61,3 +61,14 @@ export function draw({ title, sections }: Page, random: Random): Promise<Buffer>
   }
   return canvas.encode("png");
 }
+
+/** A number alone on a white page, as a PNG. */
+export function drawNumber(number: string): Promise<Buffer> {
+  const canvas = createCanvas(side, side);
+  const pen = canvas.getContext("2d");
+  pen.fillStyle = "white";
+  pen.fillRect(0, 0, side, side);
+  Object.assign(pen, { fillStyle: "black", font: `120px ${bold}`, textAlign: "center", textBaseline: "middle" });
+  pen.fillText(number, side / 2, side / 2);
+  return canvas.encode("png");
+}

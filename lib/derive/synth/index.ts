@@ -6,20 +6,19 @@ import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { InputError, messageOf } from "../../errors.ts";
 import { toJsonLines } from "../../json-lines.ts";
+import type { Reporting } from "../../progress.ts";
 import { parse } from "../../validate.ts";
 import { invent } from "./documents.ts";
 import { draw } from "./draw.ts";
 import { Random } from "./random.ts";
 
-export interface SynthOptions {
+export interface SynthOptions extends Reporting {
   /** The number of pages. */
   count: number;
   /** The folder for `pairs.jsonl` and `images/`. */
   out: string;
   /** 0 by default. A page depends on the seed and its own number, not on `count`. */
   seed?: number;
-  signal?: AbortSignal;
-  onProgress?: (progress: { done: number; total: number }) => void;
 }
 
 export interface SynthResult {
@@ -53,7 +52,7 @@ export async function synth({ signal, onProgress, ...settings }: SynthOptions): 
 
     const split = number % 3 === 2 ? "test" : "train";
     examples.push(...labels.map((label) => ({ id: `${name}-${label.field.key}`, image, ...label, split })));
-    onProgress?.({ done: number, total: count });
+    onProgress?.({ task: "drawing", done: number, total: count });
   }
   await writeOnce(data, Buffer.from(toJsonLines(examples)));
   return { data, pages: count, examples: examples.length };

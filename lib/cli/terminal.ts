@@ -1,0 +1,68 @@
+/** Progress on standard error, results on standard output, and Ctrl-C as an abort signal. */
+import { Format, SingleBar } from "cli-progress";
+import type { Progress, Reporting } from "../progress.ts";
+
+export class Interrupted extends Error {}
+
+const logSeconds = 10;
+
+/** Runs a library call, and prints its result as JSON or in words. */
+export async function runCommand<T>(
+  json: boolean | undefined,
+  work: (reporting: Reporting) => Promise<T>,
+  words: (result: T) => string,
+): Promise<T> {
+  // Only the first signal is caught, so a second one ends the process at once.
+  const interruption = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => interruption.abort(new Interrupted()));
+  const display = new Display();
+  const result = await work({ signal: interruption.signal, onProgress: (progress) => display.show(progress) }).finally(
+    () => display.close(),
+  );
+  console.log(json ? JSON.stringify(result) : words(result));
+  return result;
+}
+
+/** A bar on a terminal, and a line now and then in a log. */
+class Display {
+  #task: { name: string; firstDone: number; startedAt: number; loggedAt: number; bar: SingleBar } | undefined;
+
+  show(progress: Progress): void {
+    if ("note" in progress) {
+      this.close();
+      console.error(progress.note);
+      return;
+    }
+    const { task: name, done, total, detail } = progress;
+    const now = performance.now() / 1000;
+    if (this.#task?.name !== name) {
+      this.close();
+      const bar = new SingleBar({ format: "{bar} {line}", barsize: 24, clearOnComplete: true });
+      bar.start(total, done, { line: name });
+      this.#task = { name, firstDone: done, startedAt: now, loggedAt: now, bar };
+    }
+    const { firstDone, startedAt, loggedAt, bar } = this.#task;
+    const left = ((now - startedAt) / (done - firstDone)) * (total - done);
+    const amount = total < 1e6 ? `${done}/${total}` : `${Math.floor((100 * done) / total)}%`;
+    const line = [
+      `${name} ${amount}`,
+      detail,
+      Number.isFinite(left) && `${Format.TimeFormat(Math.round(left), {}, 1)} left`,
+    ]
+      .filter(Boolean)
+      .join(", ");
+    bar.update(done, { line });
+    if (process.stderr.isTTY || now - loggedAt < logSeconds) return;
+    this.#task.loggedAt = now;
+    console.error(line);
+  }
+
+  close(): void {
+    this.#task?.bar.stop();
+    this.#task = undefined;
+  }
+}
+
+export function percent(share: number): string {
+  return `${(100 * share).toFixed(1)}%`;
+}

@@ -1,0 +1,25 @@
+/** `dochop train`: SFT or GRPO on labelled examples. */
+import { deriveSettings } from "../derive/settings.ts";
+import type { DeriveOptions } from "../derive/train.ts";
+import { readSettingsFile } from "../train/settings.ts";
+import type { TrainResult } from "../train/train.ts";
+import { parse } from "../validate.ts";
+import { commandFor } from "./flags.ts";
+import { percent, runCommand } from "./terminal.ts";
+
+export const trainCommand = commandFor("train", "train a LoRA adapter; the same command resumes", deriveSettings)
+  .option("--config <file>", "settings in YAML or JSON; flags override them")
+  .action(async ({ json, config, ...flags }: DeriveOptions & { json?: boolean; config?: string }) => {
+    const options =
+      config === undefined ? flags : parse(deriveSettings, { ...(await readSettingsFile(config)), ...flags }, config);
+    const { trainDerivation } = await import("../derive/train.ts");
+    await runCommand(json, (reporting) => trainDerivation({ ...options, ...reporting }), describe);
+  });
+
+function describe({ adapter, steps, accuracy }: TrainResult): string {
+  const done = `Trained for ${steps} steps. The adapter is in ${adapter}`;
+  if (!accuracy) return done;
+  const coldStart =
+    accuracy.afterColdStart === undefined ? "" : `${percent(accuracy.afterColdStart)} after the cold start, `;
+  return `Held-out accuracy: ${percent(accuracy.before)} before, ${coldStart}${percent(accuracy.after)} after.\n${done}`;
+}

@@ -1,0 +1,51 @@
+/** Trains on a file of DocMIDE's examples, or on the built-in synthetic one. */
+import type { z } from "zod";
+import { cacheFolder } from "../cache.ts";
+import type { Reporting } from "../progress.ts";
+import type { Task, TrainingExample } from "../train/task.ts";
+import { type TrainResult, trainTask } from "../train/train.ts";
+import { parse } from "../validate.ts";
+import { evaluateOn } from "./evaluate.ts";
+import { type Example, readExamples } from "./examples.ts";
+import { scoreCompletion } from "./rewards.ts";
+import { deriveSettings } from "./settings.ts";
+import { calculator, questionOf } from "./task.ts";
+import { renderTrace } from "./trace.ts";
+
+type Labelled = Example & TrainingExample;
+
+export interface DeriveOptions extends z.input<typeof deriveSettings>, Reporting {
+  /** Replaces DocMIDE's four rewards. */
+  reward?: Task<Labelled>["reward"];
+}
+
+/** Its pages are one SmolVLM tile each. Change `folder` whenever synth's drawing changes. */
+const builtIn = { folder: "example-1", count: 75, maxPixels: 512 * 512, maxTokens: 320 };
+
+export async function trainDerivation({ signal, onProgress, reward, ...options }: DeriveOptions): Promise<TrainResult> {
+  const { data: given, split, plain, ...settings } = parse(deriveSettings, options, "train");
+  const data = given ?? (await drawBuiltIn({ signal, onProgress }));
+  const examples = await readExamples(data, { split, preferredSplit: "train" });
+  const task: Task<Labelled> = {
+    examples: examples.map((each) => ({
+      ...each,
+      messages: [questionOf(each), { role: "assistant", content: renderTrace(each) }],
+    })),
+    reward: reward ?? ((completion, example) => scoreCompletion(example, completion)),
+    assistant: plain ? undefined : calculator,
+  };
+  if (given === undefined) {
+    const heldOut = await readExamples(data, { split: "test" });
+    task.evaluate = async (model, reporting) =>
+      (await evaluateOn(model, heldOut, { plain, maxTokens: builtIn.maxTokens, ...reporting })).accuracy;
+    settings.maxPixels ??= builtIn.maxPixels;
+  }
+  return trainTask(task, { ...settings, signal, onProgress });
+}
+
+async function drawBuiltIn({ signal, onProgress }: Reporting): Promise<string> {
+  const { synth } = await import("./synth/index.ts");
+  const { data } = await synth({ count: builtIn.count, out: cacheFolder(builtIn.folder), signal });
+  onProgress?.({ note: `No data given: using the built-in example, ${data}` });
+  return data;
+}

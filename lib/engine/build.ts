@@ -1,0 +1,37 @@
+/** Builds the addon. `npm install` and `node-gyp rebuild` both run this; its arguments go to cmake-js. */
+import { spawnSync } from "node:child_process";
+import { createRequire } from "node:module";
+import { availableParallelism } from "node:os";
+import { fileURLToPath } from "node:url";
+import { EngineError, messageOf } from "../errors.ts";
+import { findLibtorch } from "./libtorch.ts";
+
+function build(): void {
+  if (process.platform !== "linux") throw new EngineError("dochop builds on Linux only. On Windows, use WSL 2.");
+  const libtorch = findLibtorch(console.error);
+  console.error(`Building dochop's engine against ${libtorch}`);
+  const cmakeJs = createRequire(import.meta.url).resolve("cmake-js/bin/cmake-js");
+  const root = fileURLToPath(new URL("../..", import.meta.url));
+  // Under node-gyp's make, an inherited job server would serialise the build.
+  const env = { ...process.env, MAKEFLAGS: "" };
+  for (const command of ["configure", "build"]) {
+    const options = ["--log-level=warn", `--parallel=${availableParallelism()}`, `--CDLIBTORCH=${libtorch}`];
+    const { status } = spawnSync(
+      process.execPath,
+      [cmakeJs, command, "--out=build/cmake", ...options, ...process.argv.slice(2)],
+      {
+        cwd: root,
+        env,
+        stdio: "inherit",
+      },
+    );
+    if (status !== 0) throw new EngineError("The build failed. It needs CMake 3.18 or later, and GCC 12 or later.");
+  }
+}
+
+try {
+  build();
+} catch (error) {
+  console.error(messageOf(error));
+  process.exitCode = 1;
+}

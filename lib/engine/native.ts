@@ -1,0 +1,170 @@
+/** The addon's functions, as native/addon defines them. They deal in token ids, pixels and numbers, never in text. */
+import type { ImagePlan, ModelSpec, Pixels, StoredTensor } from "./spec.ts";
+
+declare const kind: unique symbol;
+export type ModelHandle = { [kind]: "model" };
+export type AdapterHandle = { [kind]: "adapter" };
+export type ImageHandle = { [kind]: "image" };
+
+export type Dtype = "bf16" | "fp32";
+
+/** A linear layer that an adapter may change. */
+export interface Module {
+  name: string;
+  outputs: number;
+  inputs: number;
+  inTower: boolean;
+}
+
+/** Adds `scale` · B·A to a module. An adapter's weights list each target's A [rank, inputs], then its B [outputs, rank]. */
+export interface Target {
+  module: string;
+  rank: number;
+  scale: number;
+}
+
+/** Prompts share a picture's computation only if they hold the same handle. */
+export interface Prompt {
+  tokens: number[];
+  images: ImageHandle[];
+}
+
+export interface Distribution {
+  /** 0 takes the likeliest token. */
+  temperature: number;
+  /** 0 keeps every token. */
+  topK: number;
+  topP: number;
+  banned: number[];
+}
+
+export interface Request {
+  prompt: Prompt;
+  samples: number;
+  /** Integers that, with a sample's number and a token's position, decide its random draw. */
+  key: number[];
+  /** Likely completions. They only save time. */
+  hints: number[][];
+}
+
+export interface Sampled {
+  /** With the stop token, if there was one. */
+  tokens: number[];
+  /** The positions of tokens that were appended at a pause. They have no log-probability, and carry no loss. */
+  given: number[];
+  logprobs: number[];
+  finish: "stop" | "length";
+}
+
+export interface Rollout extends Partial<Omit<Sampled, "logprobs">> {
+  tokens: number[];
+  reward?: number;
+  /** Log-probabilities under the policy that sampled it, once that is no longer the current one. */
+  old?: number[];
+  /** Log-probabilities under the KL term's reference. */
+  reference?: number[];
+}
+
+export interface Group {
+  prompt: Prompt;
+  rollouts: Rollout[];
+}
+
+export interface Batching {
+  /** The most distinct tokens in a micro-batch. */
+  tokens: number;
+  checkpointing: boolean;
+  dropout: number;
+  dropoutKey: number[];
+}
+
+export type Loss =
+  | { kind: "sft" }
+  | {
+      kind: "grpo";
+      distribution: Distribution;
+      denominator: "grpo" | "dapo" | "dr_grpo";
+      maxTokens: number;
+      klWeight: number;
+      clipLow: number;
+      clipHigh: number;
+      maskTruncated: boolean;
+    };
+
+export interface Scored {
+  /** One list for each rollout of each group; empty where GRPO had no need to compute it. */
+  logprobs: number[][];
+  loss: number;
+  /** The distinct tokens that were computed. */
+  rows: number;
+}
+
+export interface OptimizerStep {
+  /** From 1. */
+  number: number;
+  learningRate: number;
+  beta1: number;
+  beta2: number;
+  epsilon: number;
+  weightDecay: number;
+  maxGradientNorm: number;
+}
+
+export interface Policy {
+  model: ModelHandle;
+  adapter?: AdapterHandle;
+}
+
+export interface Generation extends Policy {
+  requests: Request[];
+  distribution: Distribution;
+  maxTokens: number;
+  stopTokens: number[];
+  /** After one of these, a sequence is extended with what `resume` returns for its tokens so far. */
+  pauseTokens: number[];
+  resume(tokens: number[]): number[];
+  drafting: boolean;
+  merging: boolean;
+}
+
+export interface Pending<T> {
+  promise: Promise<T>;
+  abort(): void;
+}
+
+export interface Addon {
+  describe(call: object): { libtorch: string; kernels: string; threads: number; gpus: number };
+  loadModel(call: {
+    spec: ModelSpec;
+    tensors: StoredTensor[];
+    device: string;
+    dtype: Dtype;
+  }): Pending<{ handle: ModelHandle; modules: Module[] }>;
+  disposeModel(call: { model: ModelHandle }): Pending<void>;
+
+  createImage(call: { model: ModelHandle; pixels: Pixels; plan: ImagePlan; forAdaptedTower: boolean }): ImageHandle;
+  /** Runs the frozen tower now, rather than when a prompt first needs it. */
+  encodeImages(call: { images: ImageHandle[] }): Pending<void>;
+  /** The bytes of every view, one after another. */
+  resize(call: { pixels: Pixels; plan: ImagePlan }): Pending<Uint8Array>;
+
+  createAdapter(call: { model: ModelHandle; targets: Target[]; seed: number }): Pending<AdapterHandle>;
+  disposeAdapter(call: { adapter: AdapterHandle }): Pending<void>;
+  readAdapter(call: { adapter: AdapterHandle; tensor: "weights" | "moments" | "gradient" }): Pending<Float32Array>;
+  writeAdapter(call: { adapter: AdapterHandle; tensor: "weights" | "moments"; values: Float32Array }): Pending<void>;
+  /** The stored tensor's bytes, with the adapter's change to that module added. */
+  mergeTensor(call: { adapter: AdapterHandle; module: string; tensor: StoredTensor }): Pending<Uint8Array>;
+
+  /** By request, then by sample. Calls that overlap in time share their passes. */
+  generate(call: Generation): Pending<Sampled[][]>;
+  score(call: Policy & { groups: Group[]; distribution: Distribution; batching: Batching }): Pending<Scored>;
+  /** Replaces the adapter's gradient with that of the loss. */
+  backpropagate(call: Required<Policy> & { groups: Group[]; loss: Loss; batching: Batching }): Pending<Scored>;
+  /** Applies the gradient with AdamW, and gives its norm before clipping. */
+  step(call: { adapter: AdapterHandle; step: OptimizerStep }): Pending<number>;
+  /** [prompts, width] */
+  embed(call: Policy & { prompts: Prompt[] }): Pending<Float32Array>;
+
+  /** Aborts all work, and waits for it to end. */
+  stop(call: object): void;
+}

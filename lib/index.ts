@@ -1,0 +1,28 @@
+/** dochop's library. Whatever a command does, one of these calls does too. */
+import { type DeriveOptions, trainDerivation } from "./derive/train.ts";
+import type { Task, TrainingExample } from "./train/task.ts";
+import { type TrainOptions, type TrainResult, trainTask } from "./train/train.ts";
+
+export { type EvaluateOptions, type Evaluation, evaluate } from "./derive/evaluate.ts";
+export type { Example } from "./derive/examples.ts";
+export { score } from "./derive/score.ts";
+export { synth } from "./derive/synth/index.ts";
+export { type Diagnosis, doctor } from "./doctor.ts";
+export { DochopError, DownloadError, EngineError, InputError, ModelError } from "./errors.ts";
+export type { Adapter } from "./models/adapter.ts";
+export type { Message } from "./models/chat.ts";
+export { exportMerged } from "./models/export.ts";
+export { type Conversation, loadModel, type Model } from "./models/model.ts";
+export type { Assistant, Completion } from "./models/sample.ts";
+export type { Progress } from "./progress.ts";
+export type { Reward } from "./train/task.ts";
+export type { DeriveOptions, Task, TrainingExample, TrainOptions, TrainResult };
+
+/** Trains on a task of your own, given as `examples`, or else on DocMIDE's examples in the file `data`. */
+export function train<Example extends TrainingExample>(options: TrainOptions & Task<Example>): Promise<TrainResult>;
+export function train(options: DeriveOptions): Promise<TrainResult>;
+export function train(options: (TrainOptions & Task) | DeriveOptions): Promise<TrainResult> {
+  if (!("examples" in options)) return trainDerivation(options);
+  const { examples, reward, assistant, evaluate, ...settings } = options;
+  return trainTask({ examples, reward, assistant, evaluate }, settings);
+}

@@ -1,0 +1,72 @@
+/** Samples replies to loaded prompts, and turns their tokens into text. */
+import { call } from "../engine/engine.ts";
+import type { Distribution, Request, Sampled } from "../engine/native.ts";
+import { parse } from "../validate.ts";
+import type { CallOptions, Model } from "./model.ts";
+import { count, modelSettings, type SamplingSettings, samplingSettings } from "./settings.ts";
+
+export interface Completion extends Sampled {
+  text: string;
+}
+
+/** Writes part of a reply for the model, such as the result of a sum. */
+export interface Assistant {
+  /** The reply pauses wherever the model writes this text's last token. */
+  after: string;
+  /** What to append to the reply so far; it may be empty. It must not call the model. */
+  append(reply: string): string;
+}
+
+export interface SampleOptions extends SamplingSettings, CallOptions {
+  /** Replies to each prompt, 1 by default. */
+  samples?: number;
+  /** The model's by default. */
+  seed?: number;
+  assistant?: Assistant;
+}
+
+const sampleSettings = samplingSettings.extend({ samples: count.max(4096).default(1), seed: modelSettings.shape.seed });
+
+export function distributionOf(model: Model, { temperature, topK, topP }: Omit<Distribution, "banned">): Distribution {
+  return { temperature, topK, topP, banned: model.processor.bannedTokens };
+}
+
+export async function sample(
+  model: Model,
+  requests: (Pick<Request, "prompt" | "key"> & Partial<Pick<Request, "hints">>)[],
+  { adapter, signal, assistant, seed = model.settings.seed, ...options }: SampleOptions,
+): Promise<Completion[][]> {
+  const settings = parse(sampleSettings, { ...options, seed }, "generate");
+  const { processor } = model;
+  const longestPrompt = requests.reduce((longest, { prompt }) => Math.max(longest, prompt.tokens.length), 0);
+
+  // An assistant's error has to cross the engine, and does so as the reason for aborting.
+  const failure = new AbortController();
+  const resume = (tokens: number[]) => {
+    try {
+      return processor.encode(assistant?.append(processor.decode(tokens)) ?? "");
+    } catch (error) {
+      failure.abort(error);
+      return [];
+    }
+  };
+
+  const generation = {
+    ...model.policy({ adapter }),
+    requests: requests.map(({ prompt, key, hints = [] }) => ({
+      prompt,
+      hints,
+      key: [seed, ...key],
+      samples: settings.samples,
+    })),
+    distribution: distributionOf(model, settings),
+    maxTokens: Math.min(settings.maxTokens, processor.maxPositions - longestPrompt),
+    stopTokens: processor.stopTokens,
+    pauseTokens: processor.encode(assistant?.after ?? "").slice(-1),
+    resume,
+    drafting: true,
+    merging: true,
+  };
+  const results = await call("generate", generation, AbortSignal.any([failure.signal, ...(signal ? [signal] : [])]));
+  return results.map((samples) => samples.map((sampled) => ({ ...sampled, text: processor.decode(sampled.tokens) })));
+}

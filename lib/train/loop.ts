@@ -1,0 +1,131 @@
+/** The one training loop. All that a run has learnt or drawn follows from its position and its checkpoint's tensors. */
+import type { Adapter } from "../models/adapter.ts";
+import type { Reporting } from "../progress.ts";
+import type { Position, RunFolder, Tensors } from "./run-folder.ts";
+import { rateFactor } from "./schedule.ts";
+import { grpoStep, type StepContext, type StepMetrics, sftStep } from "./steps.ts";
+import type { Item } from "./task.ts";
+
+export interface Phase {
+  stage: "sft" | "grpo";
+  batches: Item[][];
+  peakRate: number;
+}
+
+interface Run extends Pick<StepContext, "adapter" | "task" | "settings">, Reporting {
+  phases: Phase[];
+  folder: RunFolder;
+}
+
+const stepOf = { sft: sftStep, grpo: grpoStep };
+
+export class TrainingLoop {
+  readonly #run: Run;
+  #position: Position = { phase: 0, step: 0, accuracies: [] };
+  #reference: Adapter | undefined;
+  #savedAt = performance.now();
+  /** Whether the adapter has changed since the last checkpoint, and whether it stands between two steps. */
+  #state: "saved" | "unsaved" | "mid-step" = "saved";
+
+  constructor(run: Run) {
+    this.#run = run;
+  }
+
+  /** Returns the held-out accuracies. If it fails or is aborted, it first saves every finished step. */
+  async run(checkpoint?: Position & { tensors: Tensors }): Promise<number[]> {
+    const { phases, adapter, folder } = this.#run;
+    if (checkpoint) await this.#restore(checkpoint);
+    try {
+      await this.#evaluate(0);
+      for (const phase of phases.slice(this.#position.phase)) {
+        await this.#train(phase);
+        await this.#evaluate(this.#position.phase + 1);
+        // Each phase starts its optimiser afresh.
+        await adapter.write("moments", (await adapter.read("moments")).fill(0));
+        this.#position = { ...this.#position, phase: this.#position.phase + 1, step: 0 };
+        await this.#save();
+      }
+    } finally {
+      if (this.#state === "unsaved") await this.#save();
+    }
+    if (!folder.hasAdapter()) await adapter.save(folder.adapter);
+    return this.#position.accuracies;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.#reference?.[Symbol.asyncDispose]();
+  }
+
+  async #train({ stage, batches, peakRate }: Phase): Promise<void> {
+    const { adapter, task, settings, folder, signal, onProgress } = this.#run;
+    if (stage === "grpo" && settings.klWeight > 0) this.#reference ??= await adapter.copy();
+    const onUpdate = () => {
+      this.#state = "mid-step";
+    };
+    onProgress?.({ task: stage, done: this.#position.step, total: batches.length });
+
+    for (const batch of batches.slice(this.#position.step)) {
+      const { step } = this.#position;
+      const learningRate = peakRate * rateFactor(step, batches.length, settings);
+      const context = { adapter, reference: this.#reference, task, settings, step, learningRate, signal, onUpdate };
+      const metrics = await stepOf[stage](batch, context);
+      await folder.log({
+        stage,
+        step: step + 1,
+        learningRate,
+        ...metrics,
+        peakBytes: process.resourceUsage().maxRSS * 1024,
+      });
+      this.#position.step++;
+      this.#state = "unsaved";
+      onProgress?.({ task: stage, done: step + 1, total: batches.length, detail: summary(metrics) });
+      if (performance.now() - this.#savedAt >= settings.saveSeconds * 1000) await this.#save();
+    }
+  }
+
+  /** Measures accuracy number `index`, unless the checkpoint already held it. */
+  async #evaluate(index: number): Promise<void> {
+    const { task, adapter, phases, signal, onProgress } = this.#run;
+    if (!task.evaluate || this.#position.accuracies.length > index) return;
+    const accuracy = await task.evaluate(adapter.model, { signal, onProgress });
+    this.#position.accuracies.push(accuracy);
+    const when = index === 0 ? "before training" : `after ${phases[index - 1]?.stage}`;
+    onProgress?.({ note: `Held-out accuracy ${when}: ${(100 * accuracy).toFixed(1)}%` });
+  }
+
+  // The adapter goes first: the checkpoint of a finished run then vouches for it.
+  async #save(): Promise<void> {
+    const { adapter, folder, phases } = this.#run;
+    this.#state = "saved";
+    await adapter.save(folder.adapter);
+    const tensors: Tensors = { weights: await adapter.read("weights") };
+    if (this.#position.phase < phases.length) {
+      tensors.moments = await adapter.read("moments");
+      if (this.#reference) tensors.reference = await this.#reference.read("weights");
+    }
+    await folder.save(this.#position, tensors);
+    this.#savedAt = performance.now();
+  }
+
+  async #restore({
+    tensors: { weights, moments, reference },
+    ...position
+  }: Position & { tensors: Tensors }): Promise<void> {
+    const { adapter, phases, folder, onProgress } = this.#run;
+    this.#position = position;
+    if (weights) await adapter.write("weights", weights);
+    if (moments) await adapter.write("moments", moments);
+    if (reference) {
+      this.#reference = await adapter.copy();
+      await this.#reference.write("weights", reference);
+    }
+    const stage = phases[position.phase]?.stage;
+    onProgress?.({
+      note: stage ? `Resuming ${stage} after step ${position.step}` : `The run in ${folder.path} has finished already`,
+    });
+  }
+}
+
+function summary({ reward, loss }: StepMetrics): string {
+  return reward === undefined ? `loss ${loss.toFixed(3)}` : `reward ${reward.toFixed(2)}`;
+}

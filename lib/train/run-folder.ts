@@ -1,0 +1,122 @@
+/** A run's folder: its settings, its metrics, and the one file that it resumes from. */
+import { existsSync } from "node:fs";
+import { appendFile, mkdir, readdir, readFile, rm, stat, truncate } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import lockfile from "proper-lockfile";
+import writeFileAtomic from "write-file-atomic";
+import { z } from "zod";
+import { InputError } from "../errors.ts";
+import { toJsonLines } from "../json-lines.ts";
+import { parseJson } from "../models/files.ts";
+import { encodeTensors, readFloats } from "../models/safetensors.ts";
+
+const version = z.literal(1, "was written by a newer dochop");
+const Config = z.object({ version, settings: z.record(z.string(), z.unknown()) });
+const Position = z.object({
+  /** The phase in hand, and the steps that it has finished. */
+  phase: z.int(),
+  step: z.int(),
+  /** Held-out accuracy before training, and after each finished phase. */
+  accuracies: z.array(z.number()),
+});
+const State = Position.extend({ version, metricsBytes: z.int() });
+
+export type Position = z.infer<typeof Position>;
+export type Tensors = Record<string, Float32Array>;
+
+const [CONFIG, METRICS, CHECKPOINT, LOCK] = ["config.json", "metrics.jsonl", "checkpoint.safetensors", ".lock"];
+/** What a write that was killed leaves behind. */
+const PARTIAL = /^(config\.json|checkpoint\.safetensors)\.\d+$/;
+const staleMs = 10_000;
+
+export class RunFolder {
+  private constructor(
+    readonly path: string,
+    private readonly unlock: () => Promise<void>,
+  ) {}
+
+  /** Takes the folder for this process. The lock of a run that was killed lapses within ten seconds. */
+  static async open(folder: string, onLost: (error: Error) => void): Promise<RunFolder> {
+    const path = resolve(folder);
+    await mkdir(path, { recursive: true });
+    const names = await readdir(path);
+    if (!names.includes(CONFIG) && names.some((name) => name !== LOCK && !PARTIAL.test(name))) {
+      throw new InputError(`${path} holds other files: choose a new or empty folder for the run.`);
+    }
+    const retries = { retries: staleMs / 500 + 4, minTimeout: 500, factor: 1 };
+    const unlock = await lockfile
+      .lock(path, { lockfilePath: join(path, LOCK), stale: staleMs, retries, onCompromised: onLost })
+      .catch((error) => {
+        throw error.code === "ELOCKED" ? new InputError(`Another run is writing to ${path}.`) : error;
+      });
+    for (const name of names.filter((each) => PARTIAL.test(each))) await rm(join(path, name), { force: true });
+    return new RunFolder(path, unlock);
+  }
+
+  get adapter(): string {
+    return join(this.path, "adapter");
+  }
+
+  hasAdapter(): boolean {
+    return existsSync(this.adapter);
+  }
+
+  /** The settings of the run that this folder can resume, if it has a checkpoint. */
+  async storedSettings(): Promise<Record<string, unknown> | undefined> {
+    const file = join(this.path, CONFIG);
+    if (!existsSync(file)) return undefined;
+    const { settings } = parseJson(Config, await readFile(file, "utf8"), file);
+    return existsSync(join(this.path, CHECKPOINT)) ? settings : undefined;
+  }
+
+  /** Starts a run, or returns the checkpoint of the same run. Any other run's folder is refused. */
+  async begin(
+    settings: Record<string, unknown>,
+    mayChange: string[],
+  ): Promise<(Position & { tensors: Tensors }) | undefined> {
+    const stored = await this.storedSettings();
+    if (!stored) {
+      await writeFileAtomic(join(this.path, CONFIG), `${JSON.stringify({ version: 1, settings }, null, 2)}\n`);
+      await writeFileAtomic(join(this.path, METRICS), "");
+      return undefined;
+    }
+    const show = (value: unknown) => JSON.stringify(value) ?? "unset";
+    const changes = Object.keys({ ...stored, ...settings })
+      .filter((key) => !mayChange.includes(key) && !isDeepStrictEqual(stored[key], settings[key]))
+      .map((key) => `${key} was ${show(stored[key])} and is now ${show(settings[key])}`);
+    if (changes.length > 0) {
+      throw new InputError(
+        `${this.path} holds another run: ${changes.join("; ")}. Choose another folder, or repeat its settings.`,
+      );
+    }
+
+    const file = join(this.path, CHECKPOINT);
+    const { tensors, metadata } = await readFloats(file);
+    const { metricsBytes, phase, step, accuracies } = parseJson(State, metadata.state ?? "", file);
+    // Steps after the checkpoint will be taken again.
+    if ((await this.#metricsBytes()) > metricsBytes) await truncate(join(this.path, METRICS), metricsBytes);
+    return { phase, step, accuracies, tensors: Object.fromEntries(tensors.map(({ name, data }) => [name, data])) };
+  }
+
+  async log(metrics: object): Promise<void> {
+    await appendFile(join(this.path, METRICS), toJsonLines([metrics]));
+  }
+
+  /** One file, renamed into place: the folder always holds a whole checkpoint. */
+  async save(position: Position, tensors: Tensors): Promise<void> {
+    const state = JSON.stringify({ version: 1, ...position, metricsBytes: await this.#metricsBytes() });
+    const flat = Object.entries(tensors).map(([name, data]) => ({ name, shape: [data.length], data }));
+    await writeFileAtomic(join(this.path, CHECKPOINT), encodeTensors(flat, { state }));
+  }
+
+  /** A lock that was lost has been reported already. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.unlock().catch(() => {});
+  }
+
+  async #metricsBytes(): Promise<number> {
+    await appendFile(join(this.path, METRICS), "");
+    return (await stat(join(this.path, METRICS))).size;
+  }
+}

@@ -1,0 +1,72 @@
+/** Every training setting, with its default. The descriptions are also the command line's help. */
+import { readFile } from "node:fs/promises";
+import { parse as parseYaml } from "yaml";
+import { z } from "zod";
+import { InputError, messageOf } from "../errors.ts";
+import { count, modelSettings, samplingSettings } from "../models/settings.ts";
+
+const rate = z.number().positive();
+const share = z.number().min(0).lt(1);
+
+export const trainSettings = modelSettings.extend({
+  stage: z.enum(["sft", "grpo"]).describe("what to train; grpo without an adapter does an SFT cold start first"),
+  out: z.string().min(1).optional().describe("the run's folder; runs/STAGE by default"),
+
+  epochs: count.optional().describe("passes over the data; 3 for SFT and 2 for GRPO by default"),
+  steps: count.optional().describe("the number of steps, instead of epochs"),
+  promptsPerStep: count.default(4).describe("the most examples in a step; those of one page stay together"),
+  learningRate: rate.optional().describe("the peak rate; 6e-4 for SFT and 4e-5 for GRPO by default"),
+  coldStartEpochs: count.default(3).describe("epochs of the SFT that precedes GRPO"),
+  coldStartSteps: count.optional().describe("its number of steps, instead of epochs"),
+  coldStartLearningRate: rate.default(6e-4).describe("its peak rate"),
+
+  warmup: share.default(0.05).describe("the share of steps over which the rate rises"),
+  decay: z.enum(["linear", "cosine", "none"]).default("linear").describe("how the rate then falls to zero"),
+  weightDecay: z.number().min(0).default(0).describe("AdamW's decoupled weight decay"),
+  maxGradientNorm: rate.default(1).describe("longer gradients are scaled down to this"),
+
+  rank: count.max(1024).default(16).describe("of a new adapter"),
+  alpha: rate.default(32).describe("a new adapter's update is scaled by alpha / rank"),
+  loraVision: z.boolean().default(false).describe("a new adapter also changes the vision tower and connector"),
+  loraDropout: share.default(0).describe("dropout on the decoder's adapter inputs, in SFT only"),
+
+  groupSize: count.min(2).max(4096).default(8).describe("GRPO's samples for each prompt"),
+  maxTokens: count.optional().describe("the most tokens in a sample; by default 1.5 times the longest label, or 512"),
+  temperature: rate.default(1).describe("of GRPO's samples"),
+  topK: samplingSettings.shape.topK,
+  topP: samplingSettings.shape.topP,
+  denominator: z
+    .enum(["dapo", "grpo", "dr_grpo"])
+    .default("dapo")
+    .describe("what token losses are divided by, as TRL's loss_type"),
+  klWeight: z.number().min(0).default(0).describe("the weight of KL from the adapter that GRPO starts with"),
+  updatesPerStep: count.default(1).describe("optimiser updates on each step's samples"),
+  clipLow: share.default(0.2).describe("later updates ignore probability ratios below 1 minus this"),
+  clipHigh: z.number().min(0).default(0.2).describe("and above 1 plus this"),
+  maskTruncated: z.boolean().default(false).describe("samples that ran out of tokens carry no loss"),
+
+  microBatchTokens: count
+    .default(2048)
+    .describe("the most distinct tokens in one backward pass; lower it to save memory"),
+  checkpointing: z.boolean().default(false).describe("recompute each layer in the backward pass, to save memory"),
+  saveSeconds: z.number().min(0).default(60).describe("the time between checkpoints"),
+});
+
+export type TrainSettings = z.output<typeof trainSettings>;
+
+/** Pages are resized to at most this for training, unless the settings or the starting adapter say otherwise. */
+export const defaultMaxPixels = 1536 * 1536;
+
+/** These may change when a run is resumed: they alter its results by rounding at most. */
+export const incidentalSettings = ["out", "device", "microBatchTokens", "checkpointing", "saveSeconds"];
+
+/** Settings from a YAML or JSON file, not yet checked. */
+export async function readSettingsFile(file: string): Promise<Record<string, unknown>> {
+  try {
+    return z.record(z.string(), z.unknown()).parse(parseYaml(await readFile(file, "utf8")) ?? {});
+  } catch (error) {
+    throw new InputError(
+      `${file}: ${error instanceof z.ZodError ? "expected a mapping of settings" : messageOf(error)}`,
+    );
+  }
+}
