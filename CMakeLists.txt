@@ -1,6 +1,6 @@
 # The whole native build. `npm install` drives it through cmake-js; by hand, without Node:
 #   cmake -S . -B build/native -DLIBTORCH=/path/to/torch && cmake --build build/native && ctest --test-dir build/native
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.20)
 project(dochop LANGUAGES CXX)
 
 set(LIBTORCH "$ENV{LIBTORCH}" CACHE PATH "The folder that holds libtorch's include/ and lib/")
@@ -21,11 +21,11 @@ include_directories(native)
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${DOCHOP_WERROR}>:-Werror>)
 
 # libtorch, without its own CMake files: for a CUDA build, those insist on a CUDA toolkit.
-find_package(OpenMP REQUIRED)
 add_library(libtorch INTERFACE)
 target_include_directories(libtorch SYSTEM INTERFACE "${LIBTORCH}/include" "${LIBTORCH}/include/torch/csrc/api/include")
-target_link_libraries(libtorch INTERFACE "${LIBTORCH}/lib/libtorch_cpu.so" "${LIBTORCH}/lib/libc10.so" OpenMP::OpenMP_CXX)
-target_link_options(libtorch INTERFACE "LINKER:--allow-shlib-undefined")
+target_link_libraries(libtorch INTERFACE "${LIBTORCH}/lib/libtorch_cpu.so" "${LIBTORCH}/lib/libc10.so")
+target_compile_options(libtorch INTERFACE -fopenmp)
+target_link_options(libtorch INTERFACE -fopenmp "LINKER:--allow-shlib-undefined")
 if(EXISTS "${LIBTORCH}/lib/libtorch_cuda.so")
   # Nothing calls into it by name: loading it registers the device.
   target_link_libraries(libtorch INTERFACE -Wl,--no-as-needed "${LIBTORCH}/lib/libtorch_cuda.so")
@@ -61,4 +61,25 @@ if(CMAKE_JS_INC)
   target_include_directories(dochop SYSTEM PRIVATE ${CMAKE_JS_INC})
   target_link_libraries(dochop PRIVATE engine)
   target_precompile_headers(dochop REUSE_FROM engine)
+endif()
+
+# Under cmake-js these are built only on request, so that installing stays quick.
+function(add_program name)
+  add_executable(${name} ${ARGN})
+  # A library's flags, so that it can reuse the engine's precompiled header.
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF EXCLUDE_FROM_ALL "$<BOOL:${CMAKE_JS_INC}>")
+  target_compile_options(${name} PRIVATE -fPIC)
+  target_precompile_headers(${name} REUSE_FROM engine)
+  target_link_libraries(${name} PRIVATE engine)
+endfunction()
+
+if(EXISTS "${CMAKE_SOURCE_DIR}/native/test")
+  add_program(kernel_bench native/test/kernel_bench.cpp)
+  add_program(native_test native/test/main.cpp native/test/ops_test.cpp native/test/engine_test.cpp)
+  enable_testing()
+  get_property(isas GLOBAL PROPERTY DOCHOP_ISAS)
+  foreach(isa ${isas})
+    add_test(NAME ${isa} COMMAND native_test)
+    set_tests_properties(${isa} PROPERTIES ENVIRONMENT DOCHOP_ISA=${isa} SKIP_RETURN_CODE 77)
+  endforeach()
 endif()

@@ -1,5 +1,5 @@
 /** Progress on standard error, results on standard output, and Ctrl-C as an abort signal. */
-import { Format, SingleBar } from "cli-progress";
+import cliProgress from "cli-progress";
 import type { Progress, Reporting } from "../progress.ts";
 
 export class Interrupted extends Error {}
@@ -25,7 +25,7 @@ export async function runCommand<T>(
 
 /** A bar on a terminal, and a line now and then in a log. */
 class Display {
-  #task: { name: string; firstDone: number; startedAt: number; loggedAt: number; bar: SingleBar } | undefined;
+  #task: { name: string; firstDone: number; startedAt: number; loggedAt: number; bar: cliProgress.SingleBar } | undefined;
 
   show(progress: Progress): void {
     if ("note" in progress) {
@@ -37,7 +37,7 @@ class Display {
     const now = performance.now() / 1000;
     if (this.#task?.name !== name) {
       this.close();
-      const bar = new SingleBar({ format: "{bar} {line}", barsize: 24, clearOnComplete: true });
+      const bar = new cliProgress.SingleBar({ format: "{bar} {line}", barsize: 24, clearOnComplete: true });
       bar.start(total, done, { line: name });
       this.#task = { name, firstDone: done, startedAt: now, loggedAt: now, bar };
     }
@@ -47,7 +47,7 @@ class Display {
     const line = [
       `${name} ${amount}`,
       detail,
-      Number.isFinite(left) && `${Format.TimeFormat(Math.round(left), {}, 1)} left`,
+      Number.isFinite(left) && `${cliProgress.Format.TimeFormat(Math.round(left), {}, 1)} left`,
     ]
       .filter(Boolean)
       .join(", ");

@@ -25,7 +25,7 @@ function build(): void {
         stdio: "inherit",
       },
     );
-    if (status !== 0) throw new EngineError("The build failed. It needs CMake 3.18 or later, and GCC 12 or later.");
+    if (status !== 0) throw new EngineError("The build failed. It needs CMake 3.20 or later, and GCC 12 or later.");
   }
 }
 

@@ -1,0 +1,54 @@
+/** A piece of training that dochop and TRL are both given, each in a process of its own. */
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+/** bench/peers/trl_step.py documents the fields. */
+export interface Job {
+  stage: "grpo" | "sft";
+  model: string;
+  adapter?: string;
+  maxPixels: number;
+  examples: { image: string; prompt: string; completion?: string }[];
+  steps: number;
+  promptsPerStep: number;
+  maxTokens?: number;
+  fixedLength?: boolean;
+  /** TRL's alone. */
+  microBatch?: number;
+  /** dochop's alone: whether a page's features are kept from step to step. */
+  keepFeatures?: boolean;
+}
+
+export interface Timing {
+  stepSeconds: number[];
+  promptTokens: number[];
+  completionTokens: number[];
+  flatGroups: number[];
+  peakBytes: number;
+  /** dochop's alone. */
+  phases?: Record<string, number>[];
+}
+
+/** Runs a program, and reads its last line of output as JSON. */
+export function runForJson<T>(program: string, args: string[], env: Record<string, string> = {}): T {
+  const output = execFileSync(program, args, { encoding: "utf8", env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "inherit"] });
+  return JSON.parse(output.trim().split("\n").at(-1) ?? "");
+}
+
+export function timeDochop(job: Job): Timing {
+  return runForJson(process.execPath, [join(import.meta.dirname, "train-step.js"), JSON.stringify(job)]);
+}
+
+export function timeTrl({ keepFeatures, ...job }: Job): Timing {
+  const folder = mkdtempSync(join(tmpdir(), "dochop-bench-"));
+  try {
+    writeFileSync(join(folder, "job.json"), JSON.stringify(job));
+    // Without these, glibc hands every large tensor back to the system, and TRL is a quarter slower.
+    const keepMemory = { MALLOC_MMAP_MAX_: "0", MALLOC_TRIM_THRESHOLD_: String(2 ** 40) };
+    return runForJson(process.env.DOCHOP_PYTHON ?? "python3", ["bench/peers/trl_step.py", join(folder, "job.json")], keepMemory);
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
