@@ -26,7 +26,10 @@ export async function bestSeconds(work: () => Promise<unknown>, runs = 3): Promi
 
 /** For a model whose tower takes tiles, and whose layers all attend. Decoding is for one step. */
 export async function timeInference(model: Model, image: string, text: string) {
-  const prepared = await model.prepare([{ type: "image", image }, { type: "text", text }]);
+  const prepared = await model.prepare([
+    { type: "image", image },
+    { type: "text", text },
+  ]);
   let prompt: Prompt = { tokens: [], images: [] };
   const vision = await bestSeconds(async () => {
     model.forgetPictures();
@@ -62,7 +65,10 @@ function weightsIn({ modules }: Model, isCounted: (module: Model["modules"][numb
 
 function tileCount({ checkpoint: { spec } }: Model, plans: ImagePlan[]): number {
   const views = plans.flatMap(({ steps }) => steps.filter(({ view }) => view));
-  return views.reduce((area, { width, height }) => area + width * height, 0) / ((spec.tower?.grid ?? 1) * (spec.tower?.patch ?? 1)) ** 2;
+  return (
+    views.reduce((area, { width, height }) => area + width * height, 0) /
+    ((spec.tower?.grid ?? 1) * (spec.tower?.patch ?? 1)) ** 2
+  );
 }
 
 function tileOperations(model: Model): number {
@@ -79,6 +85,9 @@ function prefillOperations(model: Model, tokens: number): number {
 /** The layers, the head, and each cached key and value once, in bf16. */
 function decodeBytes(model: Model, cachedTokens: number): number {
   const { layers, kvHeads, headWidth, vocabulary, width } = model.checkpoint.spec.decoder;
-  const values = weightsIn(model, ({ inTower }) => !inTower) + vocabulary * width + 2 * cachedTokens * layers.length * kvHeads * headWidth;
+  const values =
+    weightsIn(model, ({ inTower }) => !inTower) +
+    vocabulary * width +
+    2 * cachedTokens * layers.length * kvHeads * headWidth;
   return byteLength({ dtype: "BF16", shape: [values] });
 }

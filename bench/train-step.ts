@@ -14,24 +14,52 @@ const adapter = model.adapter ?? (await Adapter.create(model, { ...settings, vis
 if (job.fixedLength) model.processor.bannedTokens.push(...model.processor.stopTokens);
 
 const examples = job.examples.map(({ image, prompt, completion }) => {
-  const messages: Message<string>[] = [{ role: "user", content: [{ type: "image", image }, { type: "text", text: prompt }] }];
-  return { messages: completion === undefined ? messages : [...messages, { role: "assistant" as const, content: completion }] };
+  const messages: Message<string>[] = [
+    {
+      role: "user",
+      content: [
+        { type: "image", image },
+        { type: "text", text: prompt },
+      ],
+    },
+  ];
+  return {
+    messages: completion === undefined ? messages : [...messages, { role: "assistant" as const, content: completion }],
+  };
 });
 // As in the peer, a sample's reward is its place in its group, so that no group is flat.
 let rewarded = 0;
 const task = { examples, reward: () => rewarded++ % settings.groupSize };
 const items = await prepareItems(model, adapter, task, {});
 
-const timing: Required<Timing> = { stepSeconds: [], promptTokens: [], completionTokens: [], flatGroups: [], phases: [], peakBytes: 0 };
+const timing: Required<Timing> = {
+  stepSeconds: [],
+  promptTokens: [],
+  completionTokens: [],
+  flatGroups: [],
+  phases: [],
+  peakBytes: 0,
+};
 for (let step = 0; step < job.steps; step++) {
-  const batch = Array.from({ length: job.promptsPerStep }, (_, i) => items[(step * job.promptsPerStep + i) % items.length] ?? []).flat();
+  const batch = Array.from(
+    { length: job.promptsPerStep },
+    (_, i) => items[(step * job.promptsPerStep + i) % items.length] ?? [],
+  ).flat();
   if (!job.keepFeatures) model.forgetPictures();
   const start = performance.now();
-  const metrics = await (job.stage === "grpo" ? grpoStep : sftStep)(batch, { adapter, task, settings, step, learningRate: 1e-6 });
+  const metrics = await (job.stage === "grpo" ? grpoStep : sftStep)(batch, {
+    adapter,
+    task,
+    settings,
+    step,
+    learningRate: 1e-6,
+  });
   timing.stepSeconds.push((performance.now() - start) / 1000);
   timing.promptTokens.push(batch.reduce((sum, { question }) => sum + question.tokens.length, 0));
   const labelled = batch.reduce((sum, { question }) => sum + (question.completion?.length ?? 0), 0);
-  timing.completionTokens.push(metrics.length === undefined ? labelled : Math.round(metrics.length * batch.length * settings.groupSize));
+  timing.completionTokens.push(
+    metrics.length === undefined ? labelled : Math.round(metrics.length * batch.length * settings.groupSize),
+  );
   timing.flatGroups.push((metrics.flatGroups ?? 0) * batch.length);
   timing.phases.push(metrics.seconds);
 }

@@ -25,7 +25,9 @@ export async function runCommand<T>(
 
 /** A bar on a terminal, and a line now and then in a log. */
 class Display {
-  #task: { name: string; firstDone: number; startedAt: number; loggedAt: number; bar: cliProgress.SingleBar } | undefined;
+  #task:
+    | { name: string; firstDone: number; startedAt: number; loggedAt: number; bar: cliProgress.SingleBar }
+    | undefined;
 
   show(progress: Progress): void {
     if ("note" in progress) {

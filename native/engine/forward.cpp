@@ -34,7 +34,7 @@ Forward::Forward(const Model& model, Tree& tree, const std::vector<Node*>& wante
   for (const Node* node : wanted) wanted_rows.push_back(node->row);
   const Tensor tokens = per_row([](const Node& node) { return int64_t{node.token}; });
   hidden_ = model.decoder(tokens, look(options), pass_, to_tensor(wanted_rows, device_), options.checkpointing);
-  for (Node* node : rows_) node->computed = true, node->before.reset();
+  for (Node* node : rows_) node->computed = true;
 }
 
 // Depth first, so that the rows that descend from any node, computed or not, are one interval.
@@ -69,7 +69,7 @@ void Forward::cut_into_segments(int64_t taps) {
   std::vector<int64_t> segment_of;
   std::vector<int32_t> history;
   int32_t next_tail_row = row_count();
-  for (const Node* node : rows_) {
+  for (Node* node : rows_) {
     const Node& parent = *node->parent;
     if (parent.computed || parent.after || parent.first_child->next_sibling) {
       pass_.segments.push_back({node->row, 0, parent.computed ? -1 : segment_of[parent.row], node->before, nullptr});
@@ -82,6 +82,7 @@ void Forward::cut_into_segments(int64_t taps) {
       history.push_back(!parent.computed ? history[parent.row * taps + tap] : node->before ? next_tail_row++ : -1);
     }
     history.push_back(node->row);
+    node->before.reset();
   }
   pass_.history = to_tensor(history, device_).view({-1, taps});
 }

@@ -54,8 +54,8 @@ Tensor Decoder::operator()(const Tensor& tokens, const Sights& sights, const Pas
   Tensor x = embeddings_.rows(tokens).requires_grad_(at::GradMode::is_enabled());
   if (!sights.features.empty()) x = x.index_copy(0, sights.rows, sights.features[0].to(at::kFloat));
   for (size_t i = 0; i < layers_.size(); ++i) {
-    const auto layer = [&layer = layers_[i], &pass](const Tensor& input) { return layer(input, pass); };
-    x = checkpointing ? ops::checkpoint(layer, x) : layer(x);
+    const auto layer = [&layer = layers_[i], &pass](const Tensors& in) { return layer(in[0], pass); };
+    x = checkpointing ? ops::checkpoint(layer, {x}) : layer({x});
     if (i + 1 < sights.features.size()) x = x.index_add(0, sights.rows, sights.features[i + 1].to(at::kFloat));
   }
   return norm_(x.index_select(0, wanted));

@@ -57,9 +57,9 @@ class Norm {
 
   Tensor operator()(const Tensor& x) const { return ops::norm(x, weight_, bias_, epsilon_, dtype_); }
 
-  // As a Linear's input.
+  // As a Linear's input. Training keeps `x` for the backward pass, and the weights' precision is enough for that.
   Linear::Input of(const Tensor& x) const {
-    return [this, x] { return (*this)(x); };
+    return [this, x = x.requires_grad() ? x.to(dtype_) : x] { return (*this)(x); };
   }
 
  private:

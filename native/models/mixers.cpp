@@ -1,5 +1,6 @@
 #include "models/mixers.h"
 
+#include "ops/autograd.h"
 #include "ops/delta.h"
 
 namespace dochop {
@@ -38,7 +39,7 @@ class SelfAttention final : public Mixer {
     }
     const Tensor mixed = ops::attend(q, k, v, pass.visibility).flatten(1);
     if (!gated_) return out_(kept(mixed), pass.lora, residual);
-    return out_([mixed, gate = q_and_gate[1].flatten(1)] { return ops::gate(mixed, gate, ops::Opening::kSigmoid); },
+    return out_([mixed, gate = q_and_gate[1]] { return ops::gate(mixed, gate.flatten(1), ops::Opening::kSigmoid); },
                 pass.lora, residual);
   }
 
@@ -90,11 +91,16 @@ class GatedDeltaNet final : public Mixer {
     const Tensor unfiltered = with_tails(parts[0], pass), z = parts[1];
     const Tensor beta = parts[2].to(at::kFloat).sigmoid(),
                  log_decay = decay_rate_ * at::softplus(parts[3] + step_bias_);
-    const Tensors qkv = ops::convolve(unfiltered, pass.history, filter_).split_with_sizes({keys_, keys_, values_}, 1);
-    const Tensor mixed =
-        ops::delta_rule(by_head(qkv[0], spec_.key_width), by_head(qkv[1], spec_.key_width),
-                        by_head(qkv[2], spec_.value_width), log_decay, beta, prepare_runs(unfiltered, pass));
-    return out_([=, this] { return ops::gate(norm_(mixed).flatten(1), z, ops::Opening::kSilu); }, pass.lora, residual);
+    const auto qkv = [this, unfiltered, history = pass.history]() -> Tensors {
+      const Tensors flat = ops::convolve(unfiltered, history, filter_).split_with_sizes({keys_, keys_, values_}, 1);
+      return {by_head(flat[0], spec_.key_width), by_head(flat[1], spec_.key_width),
+              by_head(flat[2], spec_.value_width)};
+    };
+    const Tensor mixed = ops::delta_rule(qkv, log_decay, beta, prepare_runs(unfiltered, pass));
+    const auto gated_norm = [this](const Tensors& in) {
+      return ops::gate(norm_(in[0]).flatten(1), in[1], ops::Opening::kSilu);
+    };
+    return out_([=] { return ops::checkpoint(gated_norm, {mixed, z}); }, pass.lora, residual);
   }
 
  private:
@@ -114,7 +120,10 @@ class GatedDeltaNet final : public Mixer {
       ops::Run& run = runs.emplace_back(ops::Run{segment.begin, segment.end, segment.parent});
       if (segment.before) run.initial = segment.before->layers.at(layer_).memory;
       if (!segment.after) continue;
-      run.final = at::empty({spec_.value_heads, spec_.key_width, spec_.value_width}, filter_.options());
+      // A state that nothing else continues from is updated in place, which halves its memory traffic.
+      run.final = segment.before.use_count() == 1
+                      ? run.initial
+                      : at::empty({spec_.value_heads, spec_.key_width, spec_.value_width}, filter_.options());
       const Tensor latest = pass.history[segment.end - 1].slice(0, 1);
       Tensor tail = unfiltered.index_select(0, latest.clamp_min(0));
       if (!segment.before) tail.masked_fill_((latest < 0).unsqueeze(1), 0);

@@ -73,10 +73,10 @@ Tensor Tower::embed_patches(const Piece& piece, const Tensor& positions) const {
 }
 
 Tensor Tower::run_block(int64_t index, const Tensor& x, const Piece& piece, const ops::Rotation& rotation) const {
-  const auto block = [&block = blocks_[index], lora = piece.lora, rotation](const Tensor& input) {
-    return block(input, lora, rotation);
+  const auto block = [&block = blocks_[index], lora = piece.lora, rotation](const Tensors& in) {
+    return block(in[0], lora, rotation);
   };
-  return piece.checkpointing ? ops::checkpoint(block, x) : block(x);
+  return piece.checkpointing ? ops::checkpoint(block, {x}) : block({x});
 }
 
 Tensor Tower::merge(const Tensor& x, const Piece& piece) const {

@@ -1,5 +1,6 @@
 #include "ops/autograd.h"
 
+#include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include <algorithm>
@@ -41,16 +42,16 @@ Tensor attach(const Tensor& output, at::TensorList inputs, Backward backward) {
   return Fused::apply(inputs, closure);
 }
 
-Tensor checkpoint(const std::function<Tensor(const Tensor&)>& function, const Tensor& x) {
+Tensor checkpoint(const std::function<Tensor(const Tensors&)>& function, const Tensors& inputs) {
   const Tensor output = [&] {
     const at::NoGradGuard no_grad;
-    return function(x);
+    return function(inputs);
   }();
-  return differentiable(output, {x}, [=](const Tensor& d_output) -> Tensors {
+  return differentiable(output, inputs, [=](const Tensor& d_output) {
     const at::AutoGradMode with_grad(true);
-    const Tensor input = x.detach().requires_grad_();
-    function(input).backward(d_output);
-    return {input.grad()};
+    Tensors leaves;
+    for (const Tensor& input : inputs) leaves.push_back(input.detach().requires_grad_());
+    return torch::autograd::grad({function(leaves)}, leaves, {d_output});
   });
 }
 

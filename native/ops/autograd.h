@@ -21,7 +21,7 @@ Tensor differentiable(const Tensor& output, at::TensorList inputs, Closure&& bac
   return needs_gradient(inputs) ? attach(output, inputs, std::forward<Closure>(backward)) : output;
 }
 
-// Activation checkpointing: keeps only `x`, and runs `function` again in the backward pass.
-Tensor checkpoint(const std::function<Tensor(const Tensor&)>& function, const Tensor& x);
+// Activation checkpointing: keeps only the inputs, and runs `function` again in the backward pass.
+Tensor checkpoint(const std::function<Tensor(const Tensors&)>& function, const Tensors& inputs);
 
 }  // namespace dochop::ops

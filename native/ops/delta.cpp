@@ -51,30 +51,40 @@ cpu::DeltaTensors view(const Tensors& t) {
   return {cpu::heads(t[0]), cpu::heads(t[1]), cpu::heads(t[2]), cpu::floats(t[3]), cpu::floats(t[4])};
 }
 
+cpu::Delta describe(const Tensors& inputs, const std::vector<cpu::DeltaChunk>& chunks) {
+  const Tensor &k = inputs[1], &v = inputs[2];
+  return {k.size(1), v.size(1), k.size(2), v.size(2), std::ssize(chunks), chunks.data(), view(inputs)};
+}
+
+Tensors fused_backward(const Tensors& inputs, const std::vector<Run>& runs, const Tensor& d_out) {
+  const Tensor &k = inputs[1], &v = inputs[2];
+  const auto per_value_head = [&] { return at::empty({v.size(0), v.size(1), k.size(2)}, k.options()); };
+  Tensors d = {per_value_head(), per_value_head(), at::empty(v.sizes(), v.options()), at::empty_like(inputs[3]),
+               at::empty_like(inputs[4])};
+  cpu::kernels().delta_backward(describe(inputs, cut_into_chunks(runs)), cpu::heads(cpu::dense(d_out)), view(d));
+  if (v.size(1) != k.size(1)) {
+    for (const int i : {0, 1}) d[i] = d[i].unflatten(1, {k.size(1), -1}).sum(2);
+  }
+  return d;
+}
+
 }  // namespace
 
-Tensor delta_rule(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& log_decay, const Tensor& beta,
+Tensor delta_rule(const std::function<Tensors()>& qkv, const Tensor& log_decay, const Tensor& beta,
                   const std::vector<Run>& runs) {
-  if (!has_kernels(q) || k.size(2) % cpu::kDeltaAlignment != 0 || v.size(2) % cpu::kDeltaAlignment != 0) {
-    return reference(q, k, v, log_decay, beta, runs);
-  }
-  const Tensors inputs = {q, k, v, log_decay.contiguous(), beta.contiguous()};
-  const auto job = [=, chunks = cut_into_chunks(runs), keep_alive = runs] {
-    return cpu::Delta{k.size(1), v.size(1), k.size(2), v.size(2), std::ssize(chunks), chunks.data(), view(inputs)};
+  const auto gather = [=] {
+    Tensors all = qkv();
+    all.insert(all.end(), {log_decay.contiguous(), beta.contiguous()});
+    return all;
   };
+  const Tensors inputs = gather();
+  const Tensor &k = inputs[1], &v = inputs[2];
+  if (!has_kernels(v) || k.size(2) % cpu::kDeltaAlignment != 0 || v.size(2) % cpu::kDeltaAlignment != 0) {
+    return reference(inputs[0], k, v, log_decay, beta, runs);
+  }
   const Tensor out = at::empty(v.sizes(), v.options());
-  cpu::kernels().delta(job(), cpu::heads(out));
-
-  return differentiable(out, inputs, [=](const Tensor& d_out) {
-    const auto per_value_head = [&] { return at::empty({v.size(0), v.size(1), k.size(2)}, k.options()); };
-    Tensors d = {per_value_head(), per_value_head(), at::empty(v.sizes(), v.options()), at::empty_like(inputs[3]),
-                 at::empty_like(inputs[4])};
-    cpu::kernels().delta_backward(job(), cpu::heads(cpu::dense(d_out)), view(d));
-    if (v.size(1) != k.size(1)) {
-      for (const int i : {0, 1}) d[i] = d[i].unflatten(1, {k.size(1), -1}).sum(2);
-    }
-    return d;
-  });
+  cpu::kernels().delta(describe(inputs, cut_into_chunks(runs)), cpu::heads(out));
+  return differentiable(out, inputs, [=](const Tensor& d_out) { return fused_backward(gather(), runs, d_out); });
 }
 
 }  // namespace dochop::ops

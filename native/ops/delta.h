@@ -1,6 +1,8 @@
 // The gated delta rule, Gated DeltaNet's recurrence, over a forest of token runs.
 #pragma once
 
+#include <functional>
+
 #include "ops/tensor.h"
 
 namespace dochop::ops {
@@ -10,12 +12,13 @@ namespace dochop::ops {
 struct Run {
   int64_t begin, end, parent = -1;
   Tensor initial = {};
-  Tensor final = {};  // if defined, receives the state that the run leaves
+  Tensor final = {};  // if defined, receives the state that the run leaves; it may be `initial`
 };
 
-// q and k are [tokens, key_heads, key_width], and are normalised here; v is [tokens, value_heads, value_width];
-// log_decay and beta are float, [tokens, value_heads]. Runs that share a parent add their gradients into its state.
-Tensor delta_rule(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& log_decay, const Tensor& beta,
+// `qkv` gives q and k as [tokens, key_heads, key_width], which are normalised here, and v as [tokens, value_heads,
+// value_width]. The backward pass calls it again rather than keep them. log_decay and beta are float, [tokens,
+// value_heads]. Runs that share a parent add their gradients into its state.
+Tensor delta_rule(const std::function<Tensors()>& qkv, const Tensor& log_decay, const Tensor& beta,
                   const std::vector<Run>& runs);
 
 }  // namespace dochop::ops

@@ -26,7 +26,9 @@ inline void expect_close(const Tensor& actual, const Tensor& expected, double to
 inline double tolerance_for(at::ScalarType dtype) { return dtype == at::kFloat ? 2e-5 : 1.5e-2; }
 
 // Seeded, like every random value here.
-inline int64_t pick(at::IntArrayRef choices) { return choices[at::randint(choices.size(), {}, at::kLong).item<int64_t>()]; }
+inline int64_t pick(at::IntArrayRef choices) {
+  return choices[at::randint(choices.size(), {}, at::kLong).item<int64_t>()];
+}
 
 template <class Work>
 auto with_references(const Work& work) {

@@ -12,7 +12,22 @@ constexpr int32_t kImage = 69;
 // Both kinds of mixer, every option of attention, and DeepStack.
 ModelSpec hybrid_spec() {
   using enum Mixing;
-  return {DecoderSpec{"decoder", {kDelta, kAttention, kDelta}, 70, 40, 52, false, 1e-6, 0, 4, 2, 24, true, true, {1, .3, .1}, {0, 1, 2}, DeltaSpec{2, 4, 16, 32, 4}},
+  return {DecoderSpec{"decoder",
+                      {kDelta, kAttention, kDelta},
+                      70,
+                      40,
+                      52,
+                      false,
+                      1e-6,
+                      0,
+                      4,
+                      2,
+                      24,
+                      true,
+                      true,
+                      {1, .3, .1},
+                      {0, 1, 2},
+                      DeltaSpec{2, 4, 16, 32, 4}},
           TowerSpec{TowerKind::kQwen, kImage, 2, 24, 36, 2, 1e-6, 4, 5, 2, {.5, .4, .3}, {.2, .3, .4}, {0}}};
 }
 
@@ -53,7 +68,8 @@ Tensors grpo_step(const Batching& batching, bool drafting) {
   Scheduler scheduler(model, adapter);
   for (scheduler.add(generation); !scheduler.idle();) scheduler.step();
 
-  grpo(*model, *adapter, groups, generation.distribution, batching, {GrpoSettings::Denominator::kTokens, 40, 0, 0.2, 0.2, false});
+  grpo(*model, *adapter, groups, generation.distribution, batching,
+       {GrpoSettings::Denominator::kTokens, 40, 0, 0.2, 0.2, false});
   return {to_tensor(tokens, at::kCPU), adapter->gradient};
 }
 
@@ -70,7 +86,8 @@ const Test against_references("a GRPO step equals the references'", [] {
 });
 
 const Test unshared("sharing, drafting and checkpointing change nothing", [] {
-  expect_same_step(grpo_step({.dropout = 0.3}, true), grpo_step({.rows = 1, .checkpointing = true, .dropout = 0.3}, false));
+  expect_same_step(grpo_step({.dropout = 0.3}, true),
+                   grpo_step({.rows = 1, .checkpointing = true, .dropout = 0.3}, false));
 });
 
 const Test optimiser("AdamW follows its formula, and refuses a gradient that is not finite", [] {
@@ -78,11 +95,14 @@ const Test optimiser("AdamW follows its formula, and refuses a gradient that is 
   AdamW optimizer;
   Tensor expected = adapter.weights.clone(), mean = at::zeros_like(expected), square = at::zeros_like(expected);
   for (int64_t step = 1; step <= 3; ++step) {
-    const Tensor gradient = at::randn_like(expected) * (step == 2 ? 0.01 : 1), clipped = gradient / gradient.norm().clamp_min(1);
+    const Tensor gradient = at::randn_like(expected) * (step == 2 ? 0.01 : 1),
+                 clipped = gradient / gradient.norm().clamp_min(1);
     mean = 0.9 * mean + 0.1 * clipped, square = 0.99 * square + 0.01 * clipped.square();
-    expected = expected * (1 - 0.01 * 0.5) - 0.01 * mean / (1 - std::pow(0.9, step)) / ((square / (1 - std::pow(0.99, step))).sqrt() + 1e-8);
+    expected = expected * (1 - 0.01 * 0.5) -
+               0.01 * mean / (1 - std::pow(0.9, step)) / ((square / (1 - std::pow(0.99, step))).sqrt() + 1e-8);
     adapter.gradient = gradient.clone();
-    expect_close(at::tensor(optimizer.step(adapter, {step, 0.01, 0.9, 0.99, 1e-8, 0.5, 1})), gradient.norm().view(1), 1e-6, "norm");
+    expect_close(at::tensor(optimizer.step(adapter, {step, 0.01, 0.9, 0.99, 1e-8, 0.5, 1})), gradient.norm().view(1),
+                 1e-6, "norm");
   }
   adapter.gradient = at::full_like(expected, NAN);
   bool refused = false;

@@ -53,27 +53,31 @@ double bandwidth() {
 double matrix_rate() {
   const Tensor a = at::randn({2048, 2048}, at::kBFloat16);
   const ops::Matrix packed(a, at::kBFloat16);
-  return 2 * std::pow(2048., 3) / std::min(seconds([&] { at::linear(a, a); }), seconds([&] { ops::matmul(a, packed, at::kBFloat16); }));
+  return 2 * std::pow(2048., 3) /
+         std::min(seconds([&] { at::linear(a, a); }), seconds([&] { ops::matmul(a, packed, at::kBFloat16); }));
 }
 
 // `prepare` makes the operands, as the kernels or the references want them, and returns the work to time.
 void report(const std::string& name, const char* unit, double amount, const std::function<Work()>& prepare) {
   const double fused = seconds(prepare()), reference = test::with_references([&] { return seconds(prepare()); });
-  std::cout << R"({"name":")" << name << R"(",")" << unit << R"(":)" << amount / fused << R"(,"speedUp":)" << reference / fused << '}' << std::endl;
+  std::cout << R"({"name":")" << name << R"(",")" << unit << R"(":)" << amount / fused << R"(,"speedUp":)"
+            << reference / fused << '}' << std::endl;
 }
 
 // The MLP's first product in SmolVLM-500M, over more copies of the weights than any cache holds.
 void report_linear(int64_t rows) {
   constexpr int64_t kOutputs = 5120, kInputs = 960, kCopies = 40;
   const bool few = rows <= 8;
-  report(c10::str("linear, ", rows, " rows"), few ? "bytesPerSecond" : "flopsPerSecond", 2. * kCopies * kOutputs * kInputs * (few ? 1 : rows), [&] {
-    const Tensor x = at::randn({rows, kInputs}, at::kBFloat16), values = at::randn({kOutputs, kInputs}, at::kBFloat16);
-    std::vector<ops::Matrix> weights;
-    for (int64_t i = 0; i < kCopies; ++i) weights.emplace_back(values, at::kBFloat16);
-    return [=] {
-      for (const ops::Matrix& weight : weights) ops::matmul(x, weight, at::kBFloat16);
-    };
-  });
+  report(c10::str("linear, ", rows, " rows"), few ? "bytesPerSecond" : "flopsPerSecond",
+         2. * kCopies * kOutputs * kInputs * (few ? 1 : rows), [&] {
+           const Tensor x = at::randn({rows, kInputs}, at::kBFloat16),
+                        values = at::randn({kOutputs, kInputs}, at::kBFloat16);
+           std::vector<ops::Matrix> weights;
+           for (int64_t i = 0; i < kCopies; ++i) weights.emplace_back(values, at::kBFloat16);
+           return [=] {
+             for (const ops::Matrix& weight : weights) ops::matmul(x, weight, at::kBFloat16);
+           };
+         });
 }
 
 Work differentiate(const std::function<Tensor()>& forward, bool backward) {
@@ -88,19 +92,23 @@ Tensor leaf(at::IntArrayRef shape) { return at::randn(shape, at::kBFloat16).requ
 
 // One tile of SmolVLM's tower.
 void report_attention(bool backward) {
-  report(backward ? "attention, with backward" : "attention", "flopsPerSecond", (backward ? 14. : 4.) * 1024 * 1024 * 768, [&] {
-    const Tensor q = leaf({1024, 12, 64}), k = leaf({1024, 12, 64}), v = leaf({1024, 12, 64});
-    const ops::Visibility all{at::zeros({1024}, at::kInt), at::full({1024}, 1024, at::kInt)};
-    return differentiate([=] { return ops::attend(q, k, v, all); }, backward);
-  });
+  report(backward ? "attention, with backward" : "attention", "flopsPerSecond",
+         (backward ? 14. : 4.) * 1024 * 1024 * 768, [&] {
+           const Tensor q = leaf({1024, 12, 64}), k = leaf({1024, 12, 64}), v = leaf({1024, 12, 64});
+           const ops::Visibility all{at::zeros({1024}, at::kInt), at::full({1024}, 1024, at::kInt)};
+           return differentiate([=] { return ops::attend(q, k, v, all); }, backward);
+         });
 }
 
 // One layer of Qwen3.5-0.8B, counted as the recurrence's three products a token.
 void report_delta(bool backward) {
-  report(backward ? "delta rule, with backward" : "delta rule", "flopsPerSecond", (backward ? 18. : 6.) * 256 * 16 * 128 * 128, [&] {
-    const Tensor q = leaf({256, 16, 128}), k = leaf({256, 16, 128}), v = leaf({256, 16, 128}), beta = at::rand({256, 16});
-    return differentiate([=] { return ops::delta_rule(q, k, v, -beta, beta, {{0, 256}}); }, backward);
-  });
+  report(backward ? "delta rule, with backward" : "delta rule", "flopsPerSecond",
+         (backward ? 18. : 6.) * 256 * 16 * 128 * 128, [&] {
+           const Tensor q = leaf({256, 16, 128}), k = leaf({256, 16, 128}), v = leaf({256, 16, 128}),
+                        beta = at::rand({256, 16});
+           return differentiate(
+               [=] { return ops::delta_rule([=] { return Tensors{q, k, v}; }, -beta, beta, {{0, 256}}); }, backward);
+         });
 }
 
 }  // namespace
@@ -109,7 +117,8 @@ void report_delta(bool backward) {
 int main(int count, char**) {
   using namespace dochop;
   cpu::install_arena();
-  std::cout << R"({"name":"ceilings","bytesPerSecond":)" << bandwidth() << R"(,"flopsPerSecond":)" << matrix_rate() << '}' << std::endl;
+  std::cout << R"({"name":"ceilings","bytesPerSecond":)" << bandwidth() << R"(,"flopsPerSecond":)" << matrix_rate()
+            << '}' << std::endl;
   if (count > 1) return 0;  // any argument asks for the ceilings alone
   for (const int64_t rows : {1, 8, 24, 549}) report_linear(rows);
   for (const bool backward : {false, true}) report_attention(backward), report_delta(backward);

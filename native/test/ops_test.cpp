@@ -17,7 +17,8 @@ void compare(const std::string& what, const Tensors& inputs, const Operation& op
   Tensor d_out;
   const auto run = [&](bool as_float) {
     Tensors leaves;
-    for (const Tensor& input : inputs) leaves.push_back((as_float ? input.to(at::kFloat) : input).detach().requires_grad_());
+    for (const Tensor& input : inputs)
+      leaves.push_back((as_float ? input.to(at::kFloat) : input).detach().requires_grad_());
     Tensors results = {operation(leaves)};
     if (!d_out.defined()) d_out = at::randn_like(results[0]);
     results[0].backward(d_out.to(results[0].scalar_type()));
@@ -26,7 +27,8 @@ void compare(const std::string& what, const Tensors& inputs, const Operation& op
   };
   const Tensors actual = run(false), expected = with_references([&] { return run(true); });
   for (size_t i = 0; i < actual.size(); ++i) {
-    expect_close(actual[i], expected[i], tolerance_for(inputs[0].scalar_type()), c10::str(what, ' ', inputs[0].sizes(), " result ", i));
+    expect_close(actual[i], expected[i], tolerance_for(inputs[0].scalar_type()),
+                 c10::str(what, ' ', inputs[0].sizes(), " result ", i));
   }
 }
 
@@ -46,7 +48,8 @@ std::vector<int32_t> random_parents(int64_t count) {
   std::vector<int32_t> parents = {-1};
   for (int32_t token = 1; token < count; ++token) {
     int32_t parent = token - 1;
-    for (int64_t climb = pick({1, 5, 50}) * (at::rand({}).item<float>() < 0.05); climb > 0 && parent >= 0; --climb) parent = parents[parent];
+    for (int64_t climb = pick({1, 5, 50}) * (at::rand({}).item<float>() < 0.05); climb > 0 && parent >= 0; --climb)
+      parent = parents[parent];
     parents.push_back(parent);
   }
   return parents;
@@ -76,13 +79,16 @@ const Test rowwise("norms, gates and rotation", [] {
     const int64_t rows = pick({1, 5, 700}), width = pick({6, 31, 33, 128});
     const Tensor x = strided({rows, width}, dtype), weight = at::randn({width});
     for (const Tensor& bias : {Tensor(), at::randn({width})}) {
-      compare("norm", {x}, [&](const Tensors& in) { return ops::norm(in[0], weight, bias, 1e-5, in[0].scalar_type()); });
+      compare("norm", {x},
+              [&](const Tensors& in) { return ops::norm(in[0], weight, bias, 1e-5, in[0].scalar_type()); });
     }
     for (const ops::Opening opening : {ops::Opening::kSilu, ops::Opening::kSigmoid}) {
-      compare("gate", {x, strided({rows, width}, dtype) * pick({1, 60})}, [&](const Tensors& in) { return ops::gate(in[0], in[1], opening); });
+      compare("gate", {x, strided({rows, width}, dtype) * pick({1, 60})},
+              [&](const Tensors& in) { return ops::gate(in[0], in[1], opening); });
     }
     const auto rotation = ops::Rotation::by(at::randn({rows, width / pick({2, 4})}));
-    compare("rotate", {strided({rows, 3, width}, dtype)}, [&](const Tensors& in) { return ops::rotate(in[0], rotation); });
+    compare("rotate", {strided({rows, 3, width}, dtype)},
+            [&](const Tensors& in) { return ops::rotate(in[0], rotation); });
     const Tensor sources = at::randint(-1, rows, {rows + 2, 4}, at::kInt), filter = at::randn({4, width});
     compare("convolve", {x}, [&](const Tensors& in) { return ops::convolve(in[0], sources, filter); });
   });
@@ -90,26 +96,31 @@ const Test rowwise("norms, gates and rotation", [] {
 
 const Test attention("attention over a forest", [] {
   for_each_trial([](at::ScalarType dtype) {
-    const int64_t count = pick({1, 33, 129, 400}), kv_heads = pick({1, 3}), heads = kv_heads * pick({1, 3, 4}), width = pick({10, 64, 72});
+    const int64_t count = pick({1, 33, 129, 400}), kv_heads = pick({1, 3}), heads = kv_heads * pick({1, 3, 4}),
+                  width = pick({10, 64, 72});
     const std::vector<int32_t> parents = random_parents(count);
     std::vector<int32_t> ends(count);
     for (int32_t token = 0; token < count; ++token) {
       for (int32_t node = token; node >= 0; node = parents[node]) ends[node] = token + 1;
     }
     const ops::Visibility tree{at::arange(count, at::kInt), to_tensor(ends, at::kCPU)};
-    const Tensors qkv = {strided({count, heads, width}, dtype), strided({count, kv_heads, width}, dtype), strided({count, kv_heads, width}, dtype)};
+    const Tensors qkv = {strided({count, heads, width}, dtype), strided({count, kv_heads, width}, dtype),
+                         strided({count, kv_heads, width}, dtype)};
     if (count > 1) compare("attend", qkv, [&](const Tensors& in) { return ops::attend(in[0], in[1], in[2], tree); });
 
-    const Tensor slots = at::randperm(count + 9, at::kInt).narrow(0, 0, count), cache = at::zeros({2, count + 9, kv_heads, width}, dtype);
+    const Tensor slots = at::randperm(count + 9, at::kInt).narrow(0, 0, count),
+                 cache = at::zeros({2, count + 9, kv_heads, width}, dtype);
     ops::store_rows(cache[0], slots, qkv[1]), ops::store_rows(cache[1], slots, qkv[2]);
     expect_close(ops::attend(qkv[0], cache[0], cache[1], {tree.first, tree.end, slots}),
-                 with_references([&] { return ops::attend(qkv[0], qkv[1], qkv[2], tree); }), tolerance_for(dtype), "from a cache");
+                 with_references([&] { return ops::attend(qkv[0], qkv[1], qkv[2], tree); }), tolerance_for(dtype),
+                 "from a cache");
   });
 });
 
 const Test delta("the delta rule over a forest", [] {
   for_each_trial([](at::ScalarType dtype) {
-    const int64_t key_heads = pick({1, 2}), heads = key_heads * pick({1, 2}), key_width = pick({16, 48}), value_width = pick({16, 32});
+    const int64_t key_heads = pick({1, 2}), heads = key_heads * pick({1, 2}), key_width = pick({16, 48}),
+                  value_width = pick({16, 32});
     std::vector<ops::Run> runs;
     for (int64_t i = 0, begin = 0; i < 4; ++i, begin = runs.back().end) {
       runs.push_back({begin, begin + pick({1, 2, 31, 33, 70}), at::randint(-1, i, {}, at::kLong).item<int64_t>()});
@@ -118,11 +129,12 @@ const Test delta("the delta rule over a forest", [] {
     const int64_t count = runs.back().end;
     Tensors finals;
     compare("delta",
-            {strided({count, key_heads, key_width}, dtype), strided({count, key_heads, key_width}, dtype), strided({count, heads, value_width}, dtype),
-             -at::rand({count, heads}).pow(4) * pick({1, 30}), at::rand({count, heads})},
+            {strided({count, key_heads, key_width}, dtype), strided({count, key_heads, key_width}, dtype),
+             strided({count, heads, value_width}, dtype), -at::rand({count, heads}).pow(4) * pick({1, 30}),
+             at::rand({count, heads})},
             [&](const Tensors& in) {
               finals.push_back(runs[2].final = at::empty({heads, key_width, value_width}));
-              return ops::delta_rule(in[0], in[1], in[2], in[3], in[4], runs);
+              return ops::delta_rule([in] { return Tensors{in[0], in[1], in[2]}; }, in[3], in[4], runs);
             });
     expect_close(finals[0], finals[1], 1e-5, "final state");
   });
@@ -131,7 +143,8 @@ const Test delta("the delta rule over a forest", [] {
 const Test sampling("sampling and scoring", [] {
   for_each_trial([](at::ScalarType dtype) {
     const int64_t width = pick({9, 100, 4099});
-    const ops::Distribution distribution{pick({0, 7, 10}) / 10.f, pick({0, 5}), pick({9, 10}) / 10.f, at::tensor({0, 3}, at::kLong)};
+    const ops::Distribution distribution{pick({0, 7, 10}) / 10.f, pick({0, 5}), pick({9, 10}) / 10.f,
+                                         at::tensor({0, 3}, at::kLong)};
     const Tensor logits = at::randn({6, width}) * pick({1, 5}), rows = at::randint(6, {40}, at::kLong);
     const Tensor keys = at::empty({40}, at::kLong).random_(INT64_MIN, INT64_MAX);
     const auto run = [&] {
@@ -149,10 +162,12 @@ const Test sampling("sampling and scoring", [] {
 
 const Test frequencies("draws follow the distribution", [] {
   constexpr int64_t kDraws = 40000;
-  const Tensor logits = at::tensor({.1f, .4f, 9.f, .2f, .25f, .05f}).log().unsqueeze(0), banned = at::tensor({2}, at::kLong);
+  const Tensor logits = at::tensor({.1f, .4f, 9.f, .2f, .25f, .05f}).log().unsqueeze(0),
+               banned = at::tensor({2}, at::kLong);
   const auto expect_shares = [&](const ops::Distribution& distribution, at::ArrayRef<float> weights) {
     const Tensor keys = at::empty({kDraws}, at::kLong).random_(INT64_MIN, INT64_MAX);
-    const Tensor counts = ops::sample(logits, at::zeros({kDraws}, at::kLong), keys, distribution).tokens.bincount({}, 6);
+    const Tensor counts =
+        ops::sample(logits, at::zeros({kDraws}, at::kLong), keys, distribution).tokens.bincount({}, 6);
     expect_close(counts / kDraws, at::tensor(weights) / at::tensor(weights).sum(), 0.02, "shares");
     expect_close(counts > 0, at::tensor(weights) > 0, 0, "support");
   };
@@ -167,7 +182,8 @@ const Test resizing("bicubic resizing gives libtorch's bytes", [] {
     const Tensor pixels = at::randint(256, {pick({3, 50, 333}), pick({2, 64, 201}), 3}, at::kByte);
     const int64_t height = pick({32, 50, 400}), width = pick({7, 64, 256});
     const Tensor expected = at::_upsample_bicubic2d_aa(pixels.permute({2, 0, 1}).unsqueeze(0), {height, width}, false);
-    expect_close(ops::resize(pixels, height, width, ops::Filter::kBicubic), expected[0].permute({1, 2, 0}), 0, "pixels");
+    expect_close(ops::resize(pixels, height, width, ops::Filter::kBicubic), expected[0].permute({1, 2, 0}), 0,
+                 "pixels");
   });
 });
 

@@ -49,6 +49,15 @@ struct KeyBlock {
     };
   }
 
+  // The same, but reading a row also starts fetching the one a block ahead. A cache's rows are scattered and cold.
+  auto streamed_rows(Heads tensor) const {
+    return [row = rows(tensor), last = tile.job.keys - 1 - begin, width = tile.job.width](int64_t j) {
+      const Row ahead = row(min(j + kKeyBlock, last));
+      for (int64_t c = 0; c < width; c += ahead.half ? 32 : 16) __builtin_prefetch((ahead + c).data, 0, 2);
+      return row(j);
+    };
+  }
+
   // Sets to -inf the scores that the vector of lanes at `lane` must not see.
   void mask(Grid<float> scores, int64_t lane) const {
     if (all_begin <= lane && lane + kLanes <= all_end) return;
@@ -133,8 +142,8 @@ class Attender {
     for (int64_t key = 0; key < job.keys; key += kKeyBlock) {
       const KeyBlock block(tile, key);
       if (block.unseen()) continue;
-      lay_along(k_, block.count, job.width, block.rows(job.k));
-      lay_down(v_, v_.stride, block.count, job.width, block.rows(job.v));
+      lay_along(k_, block.count, job.width, block.streamed_rows(job.k));
+      lay_down(v_, v_.stride, block.count, job.width, block.streamed_rows(job.v));
       for (int64_t lane = block.some_begin / kLanes * kLanes, lanes; lane < block.some_end; lane += lanes) {
         lanes = min(kPanel - lane % kPanel, round_up(block.some_end - lane, kLanes));
         product(block.count, lanes, steps_, Left<Word>{k_.data, k_.stride, 1}, q_.at(lane), scores_);
