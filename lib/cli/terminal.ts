@@ -49,7 +49,7 @@ class Display {
     const line = [
       `${name} ${amount}`,
       detail,
-      Number.isFinite(left) && `${cliProgress.Format.TimeFormat(Math.round(left), {}, 1)} left`,
+      Number.isFinite(left) && `${duration(left)} left`,
     ]
       .filter(Boolean)
       .join(", ");
@@ -63,6 +63,10 @@ class Display {
     this.#task?.bar.stop();
     this.#task = undefined;
   }
+}
+
+function duration(seconds: number): string {
+  return seconds < 100 ? `${Math.round(seconds)} s` : `${Math.round(seconds / 60)} min`;
 }
 
 export function percent(share: number): string {
