@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.20)
 project(dochop LANGUAGES CXX)
 
 set(LIBTORCH "$ENV{LIBTORCH}" CACHE PATH "The folder that holds libtorch's include/ and lib/")
-option(DOCHOP_WERROR "Treat warnings as errors" OFF)
+option(DOCHOP_WERROR "Treat warnings as errors" $ENV{DOCHOP_WERROR})
 if(NOT EXISTS "${LIBTORCH}/lib/libtorch_cpu.so")
   message(FATAL_ERROR "LIBTORCH must name a folder with lib/libtorch_cpu.so, not \"${LIBTORCH}\"")
 endif()

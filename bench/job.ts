@@ -31,6 +31,9 @@ export interface Timing {
   phases?: Record<string, number>[];
 }
 
+/** It must have test/reference/requirements.txt. */
+export const python = process.env.DOCHOP_PYTHON ?? "python3";
+
 /** Runs a program, and reads its last line of output as JSON. */
 export function runForJson<T>(program: string, args: string[], env: Record<string, string> = {}): T {
   const output = execFileSync(program, args, {
@@ -51,11 +54,7 @@ export function timeTrl({ keepFeatures, ...job }: Job): Timing {
     writeFileSync(join(folder, "job.json"), JSON.stringify(job));
     // Without these, glibc hands every large tensor back to the system, and TRL is a quarter slower.
     const keepMemory = { MALLOC_MMAP_MAX_: "0", MALLOC_TRIM_THRESHOLD_: String(2 ** 40) };
-    return runForJson(
-      process.env.DOCHOP_PYTHON ?? "python3",
-      ["bench/peers/trl_step.py", join(folder, "job.json")],
-      keepMemory,
-    );
+    return runForJson(python, ["bench/peers/trl_step.py", join(folder, "job.json")], keepMemory);
   } finally {
     rmSync(folder, { recursive: true });
   }

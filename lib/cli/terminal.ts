@@ -46,11 +46,7 @@ class Display {
     const { firstDone, startedAt, loggedAt, bar } = this.#task;
     const left = ((now - startedAt) / (done - firstDone)) * (total - done);
     const amount = total < 1e6 ? `${done}/${total}` : `${Math.floor((100 * done) / total)}%`;
-    const line = [
-      `${name} ${amount}`,
-      detail,
-      Number.isFinite(left) && `${duration(left)} left`,
-    ]
+    const line = [`${name} ${amount}`, detail, Number.isFinite(left) && `${duration(left)} left`]
       .filter(Boolean)
       .join(", ");
     bar.update(done, { line });

@@ -152,8 +152,13 @@ export interface Addon {
   disposeAdapter(call: { adapter: AdapterHandle }): Pending<void>;
   readAdapter(call: { adapter: AdapterHandle; tensor: "weights" | "moments" | "gradient" }): Pending<Float32Array>;
   writeAdapter(call: { adapter: AdapterHandle; tensor: "weights" | "moments"; values: Float32Array }): Pending<void>;
-  /** The stored tensor's bytes, with the adapter's change to that module added. */
-  mergeTensor(call: { adapter: AdapterHandle; module: string; tensor: StoredTensor }): Pending<Uint8Array>;
+  /** The stored tensor's bytes as `dtype`, with the adapter's change to `module` added if one is named. */
+  mergeTensor(call: {
+    adapter: AdapterHandle;
+    module?: string;
+    tensor: StoredTensor;
+    dtype: StoredTensor["dtype"];
+  }): Pending<Uint8Array>;
 
   /** By request, then by sample. Calls that overlap in time share their passes. */
   generate(call: Generation): Pending<Sampled[][]>;

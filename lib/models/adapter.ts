@@ -6,6 +6,7 @@ import { InputError, ModelError } from "../errors.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 import type { Model } from "./model.ts";
 import { type StoredAdapter, writeAdapter } from "./peft.ts";
+import { bytesOf } from "./safetensors.ts";
 
 export interface AdapterSettings {
   rank: number;
@@ -125,8 +126,4 @@ async function mayBeBase({ checkpoint }: Model, { id, fingerprint }: StoredAdapt
   if (fingerprint) return fingerprint === (await fingerprintOf(checkpoint.tensors));
   const isHubId = (name: string) => !isAbsolute(name) && /^\w[^/]*\/[^/]+$/.test(name);
   return !id || !isHubId(id) || !isHubId(checkpoint.id) || id.toLowerCase() === checkpoint.id.toLowerCase();
-}
-
-function bytesOf(values: Float32Array): Uint8Array {
-  return new Uint8Array(values.buffer, values.byteOffset, values.byteLength);
 }

@@ -13,6 +13,24 @@ export interface Message<Image> {
   content: Content<Image>;
 }
 
+const partSchema = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("text"), text: z.string() }),
+  z.object({
+    type: z.literal("image"),
+    image: z.union([z.string(), z.instanceof(Uint8Array)], "expected a path or bytes"),
+  }),
+]);
+
+/** A conversation as callers write it, with pictures as paths or bytes. */
+export const conversationSchema = z.object({
+  messages: z.array(
+    z.object({
+      role: z.enum(["system", "user", "assistant"]),
+      content: z.preprocess((content) => (typeof content === "string" ? [] : content), z.array(partSchema)),
+    }),
+  ),
+});
+
 export function partsOf<Image>(content: Content<Image>): Part<Image>[] {
   return typeof content === "string" ? [{ type: "text", text: content }] : content;
 }

@@ -1,16 +1,20 @@
-/** Writes a checkpoint with an adapter merged in: the base's own files, with the adapted tensors' bytes replaced. */
-import { constants, existsSync } from "node:fs";
-import { chmod, copyFile, mkdir, mkdtemp, open, readdir, rename, rm } from "node:fs/promises";
+/** Writes a checkpoint with an adapter merged in, laid out and named as its base is. */
+import { createReadStream, existsSync } from "node:fs";
+import { chmod, mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
 import type { z } from "zod";
 import { call } from "../engine/engine.ts";
+import type { StoredTensor } from "../engine/spec.ts";
 import { InputError } from "../errors.ts";
 import type { Reporting } from "../progress.ts";
 import { parse } from "../validate.ts";
 import type { Adapter } from "./adapter.ts";
 import { openFiles } from "./files.ts";
 import { loadModel } from "./model.ts";
+import { byteLength, encodeHeader, readTensors } from "./safetensors.ts";
 import { exportSettings } from "./settings.ts";
+
+export type ExportOptions = z.input<typeof exportSettings> & Reporting;
 
 /** transformers reads these, though dochop may not have needed them. */
 const companions = [
@@ -19,13 +23,8 @@ const companions = [
 ];
 const smallFile = /\.(json|jinja|txt|model|py)$/;
 
-/** Each merged tensor is rounded to the type that it is stored in. */
-export async function exportMerged({
-  signal,
-  onProgress,
-  ...options
-}: z.input<typeof exportSettings> & Reporting): Promise<{ out: string }> {
-  const { out, ...source } = parse(exportSettings, options, "export");
+export async function exportMerged({ signal, onProgress, ...options }: ExportOptions): Promise<{ out: string }> {
+  const { out, dtype, ...source } = parse(exportSettings, options, "export");
   const target = resolve(out);
   if (existsSync(target) && (await readdir(target)).length > 0)
     throw new InputError(`${target} is not empty: choose another folder.`);
@@ -37,13 +36,18 @@ export async function exportMerged({
   await mkdir(dirname(target), { recursive: true });
   const partial = await mkdtemp(`${target}.partial-`);
   try {
-    const shards = tensors.map(({ file }) => relative(folder, file));
-    for (const name of new Set([...(await readdir(folder)).filter((each) => smallFile.test(each)), ...shards])) {
-      await mkdir(dirname(join(partial, name)), { recursive: true });
-      await copyFile(join(folder, name), join(partial, name), constants.COPYFILE_FICLONE);
-      await chmod(join(partial, name), 0o644);
+    for (const name of (await readdir(folder)).filter((each) => smallFile.test(each))) {
+      await writeFile(join(partial, name), await readFile(join(folder, name)));
     }
-    await mergeInto(partial, model.adapter as Adapter, { signal, onProgress });
+    for (const shard of new Set(tensors.map(({ file }) => file))) {
+      const merged = join(partial, relative(folder, shard));
+      await mkdir(dirname(merged), { recursive: true });
+      await writeFile(
+        merged,
+        mergedShard(shard, model.adapter as Adapter, dtype === "fp32" ? "F32" : "BF16", { signal, onProgress }),
+        { signal },
+      );
+    }
     await chmod(partial, 0o755);
     await rename(partial, target);
     return { out: target };
@@ -52,16 +56,35 @@ export async function exportMerged({
   }
 }
 
-async function mergeInto(copy: string, adapter: Adapter, { signal, onProgress }: Reporting): Promise<void> {
-  const { folder, tensors } = adapter.model.checkpoint;
+/** The shard's bytes, with every tensor that the adapter changes as `dtype`, and the others as they are. */
+async function* mergedShard(
+  file: string,
+  adapter: Adapter,
+  dtype: StoredTensor["dtype"],
+  { signal, onProgress }: Reporting,
+) {
   const modules = new Map(adapter.layers.map(({ name }) => [`${name}.weight`, name]));
-  let done = 0;
-  for (const tensor of tensors) {
-    const module = modules.get(tensor.name);
-    if (!module) continue;
-    const bytes = await call("mergeTensor", { adapter: adapter.handle, module, tensor }, signal);
-    await using shard = await open(join(copy, relative(folder, tensor.file)), "r+");
-    await shard.write(bytes, 0, bytes.length, tensor.offset);
-    onProgress?.({ task: "merging", done: ++done, total: modules.size });
+  const loaded = adapter.model.checkpoint.tensors.filter((tensor) => tensor.file === file);
+  // One stored tensor may be loaded as several, under other names.
+  const entries = (await readTensors(file)).map((stored) => {
+    const end = stored.offset + byteLength(stored);
+    const parts = loaded.filter(({ offset }) => offset >= stored.offset && offset < end);
+    return { stored, end, parts: parts.some(({ name }) => modules.has(name)) ? parts : undefined };
+  });
+
+  yield encodeHeader(
+    entries.map(({ stored, parts }) => (parts ? { ...stored, dtype } : stored)),
+    { format: "pt" },
+  );
+  for (const [index, { stored, end, parts }] of entries.entries()) {
+    if (!parts) yield* createReadStream(file, { start: stored.offset, end: end - 1 });
+    for (const tensor of parts ?? []) {
+      yield await call(
+        "mergeTensor",
+        { adapter: adapter.handle, module: modules.get(tensor.name), tensor, dtype },
+        signal,
+      );
+    }
+    onProgress?.({ task: "merging", done: index + 1, total: entries.length });
   }
 }

@@ -7,7 +7,7 @@ import { InputError } from "../errors.ts";
 import type { Reporting } from "../progress.ts";
 import { parse } from "../validate.ts";
 import { Adapter } from "./adapter.ts";
-import { type Content, imagesOf, type Message, partsOf } from "./chat.ts";
+import { type Content, conversationSchema, imagesOf, type Message, partsOf } from "./chat.ts";
 import { type Checkpoint, openCheckpoint } from "./checkpoint.ts";
 import { readAdapter } from "./peft.ts";
 import { type Picture, Pictures } from "./pictures.ts";
@@ -184,6 +184,7 @@ export class Model {
   }
 
   #describe(messages: Message<ImageSource>[], options: CallOptions): Promise<Message<Picture>[]> {
+    parse(conversationSchema, { messages }, "The conversation");
     const maxPixels = this.settings.maxPixels ?? this.#adapterOf(options)?.maxPixels;
     const describeParts = (content: Content<ImageSource>) =>
       partsOf(content).map(async (part) =>
@@ -206,6 +207,6 @@ export class Model {
 
 function messagesOf(conversation: Conversation): Message<ImageSource>[] {
   const isMessages = (value: Conversation): value is Message<ImageSource>[] =>
-    Array.isArray(value) && value.every((item) => "role" in item);
+    Array.isArray(value) && value.some((item) => Object.hasOwn(item, "role"));
   return isMessages(conversation) ? conversation : [{ role: "user", content: conversation }];
 }

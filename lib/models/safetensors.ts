@@ -76,15 +76,30 @@ function fromHalf(bits: number): number {
 }
 
 export function encodeTensors(tensors: FloatTensor[], metadata?: Record<string, string>): Buffer {
-  const entries: Record<string, z.infer<typeof Entry>> = {};
-  let offset = 0;
   for (const { name, shape, data } of tensors) {
-    if (name in entries) throw new ModelError(`Two tensors are named ${name}.`);
     if (data.byteLength !== byteLength({ dtype: "F32", shape })) {
       throw new ModelError(`${name} has ${data.length} values, which do not fill the shape [${shape.join(", ")}].`);
     }
-    entries[name] = { dtype: "F32", shape, data_offsets: [offset, offset + data.byteLength] };
-    offset += data.byteLength;
+  }
+  const header = encodeHeader(
+    tensors.map((tensor) => ({ ...tensor, dtype: "F32" })),
+    metadata,
+  );
+  return Buffer.concat([header, ...tensors.map(({ data }) => bytesOf(data))]);
+}
+
+/** All that comes before the tensors' bytes. */
+export function encodeHeader(
+  tensors: Pick<StoredTensor, "name" | "dtype" | "shape">[],
+  metadata?: Record<string, string>,
+): Buffer {
+  const entries: Record<string, z.infer<typeof Entry>> = {};
+  let offset = 0;
+  for (const { name, dtype, shape } of tensors) {
+    if (name in entries) throw new ModelError(`Two tensors are named ${name}.`);
+    const end = offset + byteLength({ dtype, shape });
+    entries[name] = { dtype, shape, data_offsets: [offset, end] };
+    offset = end;
   }
 
   const json = JSON.stringify({ __metadata__: metadata, ...entries });
@@ -92,10 +107,11 @@ export function encodeTensors(tensors: FloatTensor[], metadata?: Record<string, 
   const header = Buffer.alloc(LENGTH_BYTES + Math.ceil(Buffer.byteLength(json) / 8) * 8, " ");
   header.writeBigUInt64LE(BigInt(header.length - LENGTH_BYTES));
   header.write(json, LENGTH_BYTES);
-  return Buffer.concat([
-    header,
-    ...tensors.map(({ data }) => Buffer.from(data.buffer, data.byteOffset, data.byteLength)),
-  ]);
+  return header;
+}
+
+export function bytesOf(values: Float32Array): Uint8Array {
+  return new Uint8Array(values.buffer, values.byteOffset, values.byteLength);
 }
 
 export function byteLength({ dtype, shape }: Pick<StoredTensor, "dtype" | "shape">): number {

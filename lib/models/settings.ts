@@ -40,6 +40,10 @@ export const exportSettings = z.strictObject({
   adapter: z.string().min(1).describe("the adapter's folder, or its run's"),
   out: z.string().min(1).describe("a new or empty folder for the merged checkpoint"),
   model: z.string().min(1).optional().describe("the base model, if it is not where the adapter says"),
+  dtype: z
+    .enum(["fp32", "bf16"])
+    .default("fp32")
+    .describe("of the merged tensors; bf16 is half the size, but rounds small changes away"),
 });
 
 export type ModelSettings = z.input<typeof modelSettings>;

@@ -41,7 +41,9 @@ export class RunFolder {
     const path = resolve(folder);
     await mkdir(path, { recursive: true });
     const names = await readdir(path);
-    if (!names.includes(CONFIG) && names.some((name) => name !== LOCK && !PARTIAL.test(name))) {
+    const isRun =
+      names.includes(CONFIG) && /^\{\s*"version": \d+,\s*"settings"/.test(await readFile(join(path, CONFIG), "utf8"));
+    if (!isRun && names.some((name) => name !== LOCK && !PARTIAL.test(name))) {
       throw new InputError(`${path} holds other files: choose a new or empty folder for the run.`);
     }
     const retries = { retries: staleMs / 500 + 4, minTimeout: 500, factor: 1 };

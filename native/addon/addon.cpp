@@ -144,9 +144,11 @@ Value write_adapter(Env env, const Reader& in) {
 }
 
 Value merge_tensor(Env env, const Reader& in) {
-  return run_later(env, [policy = in["adapter"].handle<Policy>(), module = in["module"].text(),
-                         stored = read_stored_tensor(in["tensor"])] {
-    return array_result<uint8_t>((stored.map() + policy->adapter.difference(module).cpu()).to(stored.dtype));
+  const std::string module = in["module"].absent() ? "" : in["module"].text();
+  return run_later(env, [module, policy = in["adapter"].handle<Policy>(), stored = read_stored_tensor(in["tensor"]),
+                         dtype = read_stored_type(in["dtype"])] {
+    const Tensor merged = module.empty() ? stored.map() : stored.map() + policy->adapter.difference(module).cpu();
+    return array_result<uint8_t>(merged.to(dtype));
   });
 }
 

@@ -69,9 +69,12 @@ ModelSpec read_spec(const Reader& in) {
   return {read_decoder(in["decoder"]), in["tower"].absent() ? std::nullopt : std::optional(read_tower(in["tower"]))};
 }
 
+at::ScalarType read_stored_type(const Reader& in) {
+  return in.choice<at::ScalarType>({{"F32", at::kFloat}, {"F16", at::kHalf}, {"BF16", at::kBFloat16}});
+}
+
 StoredTensor read_stored_tensor(const Reader& in) {
-  return {in["name"].text(), in["file"].text(), in["offset"].integer(),
-          in["dtype"].choice<at::ScalarType>({{"F32", at::kFloat}, {"F16", at::kHalf}, {"BF16", at::kBFloat16}}),
+  return {in["name"].text(), in["file"].text(), in["offset"].integer(), read_stored_type(in["dtype"]),
           in["shape"].numbers<int64_t>()};
 }
 

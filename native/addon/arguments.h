@@ -9,6 +9,7 @@
 namespace dochop::addon {
 
 ModelSpec read_spec(const Reader& spec);
+at::ScalarType read_stored_type(const Reader& dtype);
 StoredTensor read_stored_tensor(const Reader& tensor);
 Adapter::Target read_target(const Reader& target);
 Tensor read_pixels(const Reader& pixels);

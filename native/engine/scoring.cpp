@@ -62,15 +62,19 @@ Scored run(const Model& model, const Adapter* adapter, const std::vector<Sample>
     std::vector<int64_t> targets, picks, lengths;
     for (const size_t i : batch) {
       const auto& [completion, given] = *samples[i].reply;
-      require(std::ssize(completion) > std::ssize(given), "a completion needs a token to score");
+
       const std::vector<Node*> nodes = add_sample(tree, samples[i]);
-      for (size_t t = 0; t < nodes.size(); ++t) {
+      const size_t before = picks.size();
+      for (size_t t = 0; t < completion.size(); ++t) {
         if (std::ranges::binary_search(given, int64_t(t))) continue;
         const auto [place, is_new] = places.try_emplace({nodes[t], completion[t]}, targets.size());
         if (is_new) predictors.push_back(nodes[t]), targets.push_back(completion[t]);
         picks.push_back(place->second);
       }
-      lengths.push_back(samples[i].reply->chosen_count());
+      lengths.push_back(picks.size() - before);
+      require(lengths.back() > 0, "a completion needs a token to score");
+      require(lengths.back() == samples[i].reply->chosen_count(),
+              "given positions must ascend, within their completion");
     }
 
     const Forward forward(model, tree, predictors,
