@@ -24,6 +24,11 @@ export async function receipts(count: number): Promise<Example[][]> {
   return pages.map((page) => examples.filter(({ images }) => images[0] === page));
 }
 
+/** One field of each. */
+export async function firstFields(count: number): Promise<Example[]> {
+  return (await receipts(count)).flatMap((fields) => fields.slice(0, 1));
+}
+
 export function labelled(example: Example): Required<Job["examples"][number]> {
   return { image: example.images[0] ?? "", prompt: renderPrompt(example.field), completion: renderTrace(example) };
 }

@@ -13,10 +13,10 @@ export interface Job {
   examples: { image: string; prompt: string; completion?: string }[];
   steps: number;
   promptsPerStep: number;
+  groupSize?: number;
   maxTokens?: number;
   fixedLength?: boolean;
-  /** TRL's alone. */
-  microBatch?: number;
+
   /** dochop's alone: whether a page's features are kept from step to step. */
   keepFeatures?: boolean;
 }
@@ -44,14 +44,15 @@ export function runForJson<T>(program: string, args: string[], env: Record<strin
   return JSON.parse(output.trim().split("\n").at(-1) ?? "");
 }
 
-export function timeDochop(job: Job): Timing {
-  return runForJson(process.execPath, [join(import.meta.dirname, "train-step.js"), JSON.stringify(job)]);
+export function timeDochop(job: Job, env?: Record<string, string>): Timing {
+  return runForJson(process.execPath, [join(import.meta.dirname, "train-step.js"), JSON.stringify(job)], env);
 }
 
 export function timeTrl({ keepFeatures, ...job }: Job): Timing {
   const folder = mkdtempSync(join(tmpdir(), "dochop-bench-"));
   try {
-    writeFileSync(join(folder, "job.json"), JSON.stringify(job));
+    const microBatch = Number(process.env.DOCHOP_TRL_MICRO_BATCH ?? 1);
+    writeFileSync(join(folder, "job.json"), JSON.stringify({ ...job, microBatch }));
     // Without these, glibc hands every large tensor back to the system, and TRL is a quarter slower.
     const keepMemory = { MALLOC_MMAP_MAX_: "0", MALLOC_TRIM_THRESHOLD_: String(2 ** 40) };
     return runForJson(python, ["bench/peers/trl_step.py", join(folder, "job.json")], keepMemory);

@@ -4,9 +4,10 @@ import { cpus } from "node:os";
 import { describeMachine } from "#lib/engine/device.js";
 import { loadModel } from "#lib/index.js";
 import { bestSeconds, timeInference } from "./inference.ts";
-import { coldStart, labelled, maxPixels, randomQwen, receipts, smolVlm } from "./inputs.ts";
+import { coldStart, firstFields, labelled, maxPixels, randomQwen, receipts, smolVlm } from "./inputs.ts";
 import { type Job, runForJson, type Timing, timeDochop, timeTrl } from "./job.ts";
 import { prepareLlamaCpp, timeLlamaCpp } from "./llama-cpp.ts";
+import { timeTechniques } from "./techniques.ts";
 
 const kernelBench = "build/cmake/kernel_bench";
 type Rates = { name: string; bytesPerSecond?: number; flopsPerSecond?: number; speedUp?: number };
@@ -17,7 +18,7 @@ const rows: Record<string, () => Promise<void>> = {
 
   /** dochop sees the pages in a first step, which is not timed. TRL keeps nothing from step to step. */
   async "grpo-trained"() {
-    const examples = (await receipts(8)).flatMap((fields) => fields.slice(0, 1)).map(labelled);
+    const examples = (await firstFields(8)).map(labelled);
     const job = {
       stage: "grpo",
       model: smolVlm,
@@ -27,7 +28,7 @@ const rows: Record<string, () => Promise<void>> = {
       maxTokens: 256,
       promptsPerStep: 8,
     } as const;
-    report(last(timeDochop({ ...job, steps: 2, keepFeatures: true })), timeTrl({ ...job, steps: 1, microBatch: 1 }));
+    report(last(timeDochop({ ...job, steps: 2, keepFeatures: true })), timeTrl({ ...job, steps: 1 }));
   },
 
   async sft() {
@@ -40,7 +41,7 @@ const rows: Record<string, () => Promise<void>> = {
       steps: 3,
       promptsPerStep: examples.length,
     } as const;
-    report(timeDochop({ ...job, keepFeatures: true }), timeTrl({ ...job, microBatch: 1 }));
+    report(timeDochop({ ...job, keepFeatures: true }), timeTrl(job));
   },
 
   async inference() {
@@ -57,6 +58,43 @@ const rows: Record<string, () => Promise<void>> = {
       const times = `${milliseconds(seconds)}, llama.cpp ${milliseconds(peer(name))}: ${(peer(name) / seconds).toFixed(2)}x`;
       console.log(`${name}: ${times}; ${Math.round((100 * work) / seconds / ceiling)}% of the ceiling`);
     }
+  },
+
+  async techniques() {
+    await using model = await loadModel({ adapter: await coldStart(), maxPixels, device: "cpu" });
+    const examples = await firstFields(3);
+    for (const [name, seconds] of await timeTechniques(model, examples))
+      console.log(`${name}: ${seconds.toFixed(2)} s`);
+  },
+
+  /** A small GRPO step, then ten times as much of one thing at a time. */
+  async scaling() {
+    const pages = (await firstFields(10)).map(labelled);
+    const fields = pages.map(({ prompt }, index) => ({ image: pages[0]?.image ?? "", prompt: `${index}. ${prompt}` }));
+    const small: Job = {
+      stage: "grpo",
+      model: smolVlm,
+      maxPixels: 512 * 512,
+      examples: pages,
+      steps: 1,
+      promptsPerStep: 1,
+      groupSize: 4,
+      maxTokens: 32,
+      fixedLength: true,
+    };
+    const changes = {
+      small: {},
+      pages: { promptsPerStep: 10 },
+      fields: { promptsPerStep: 10, examples: fields },
+      "group size": { groupSize: 40 },
+      length: { maxTokens: 320 },
+    };
+    for (const [name, change] of Object.entries(changes)) describe(name, timeDochop({ ...small, ...change }));
+  },
+
+  /** The `grpo` row's step, on the kernels that a processor without AVX-512 would get. */
+  async avx2() {
+    describe("dochop", timeDochop({ ...(await unpredictableJob(smolVlm)), steps: 1 }, { DOCHOP_ISA: "avx2" }));
   },
 
   async "start-up"() {
@@ -76,14 +114,14 @@ const rows: Record<string, () => Promise<void>> = {
 };
 
 async function firstExample() {
-  const [example] = (await receipts(1)).flat();
+  const [example] = await firstFields(1);
   if (!example) throw new Error("There are no receipts.");
   return { image: labelled(example).image, prompt: example.field.description };
 }
 
 /** One page, 8 samples of 128 tokens from an untrained model, and no cached features. The second step counts. */
-async function unpredictableStep(model: string): Promise<void> {
-  const job: Job = {
+async function unpredictableJob(model: string): Promise<Job> {
+  return {
     stage: "grpo",
     model,
     maxPixels,
@@ -93,7 +131,11 @@ async function unpredictableStep(model: string): Promise<void> {
     maxTokens: 128,
     fixedLength: true,
   };
-  report(last(timeDochop(job)), last(timeTrl({ ...job, microBatch: Number(process.env.DOCHOP_TRL_MICRO_BATCH ?? 1) })));
+}
+
+async function unpredictableStep(model: string): Promise<void> {
+  const job = await unpredictableJob(model);
+  report(last(timeDochop(job)), last(timeTrl(job)));
 }
 
 function last(timing: Timing): Timing {
@@ -101,19 +143,24 @@ function last(timing: Timing): Timing {
   return Object.fromEntries(entries);
 }
 
+function sum(values: number[]): number {
+  return values.reduce((a, b) => a + b, 0);
+}
+
+function describe(
+  name: string,
+  { stepSeconds, peakBytes, promptTokens, completionTokens, flatGroups, phases }: Timing,
+): void {
+  const work = `${sum(promptTokens)} prompt and ${sum(completionTokens)} completion tokens, ${sum(flatGroups)} flat groups`;
+  console.log(`${name}: ${sum(stepSeconds).toFixed(1)} s, ${(peakBytes / 1e9).toFixed(2)} GB; ${work}`);
+  if (phases) console.log(`  seconds by phase: ${JSON.stringify(phases)}`);
+}
+
 function report(ours: Timing, trl: Timing): void {
-  const sum = (values: number[]) => values.reduce((a, b) => a + b, 0);
-  for (const [name, { stepSeconds, peakBytes, promptTokens, completionTokens, flatGroups }] of Object.entries({
-    dochop: ours,
-    TRL: trl,
-  })) {
-    const work = `${sum(promptTokens)} prompt and ${sum(completionTokens)} completion tokens, ${sum(flatGroups)} flat groups`;
-    console.log(`${name}: ${sum(stepSeconds).toFixed(1)} s, ${(peakBytes / 1e9).toFixed(2)} GB; ${work}`);
-  }
-  console.log(`dochop's phases, in seconds: ${JSON.stringify(ours.phases)}`);
-  console.log(
-    `${(sum(trl.stepSeconds) / sum(ours.stepSeconds)).toFixed(1)}x as fast, in ${Math.round((100 * ours.peakBytes) / trl.peakBytes)}% of the memory`,
-  );
+  describe("dochop", ours);
+  describe("TRL", trl);
+  const [speed, memory] = [sum(trl.stepSeconds) / sum(ours.stepSeconds), ours.peakBytes / trl.peakBytes];
+  console.log(`${speed.toFixed(1)}x as fast, in ${Math.round(100 * memory)}% of the memory`);
 }
 
 function rate({ bytesPerSecond, flopsPerSecond }: Rates): string {

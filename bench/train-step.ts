@@ -8,7 +8,10 @@ import { prepareItems } from "#lib/train/task.js";
 import type { Job, Timing } from "./job.ts";
 
 const job: Job = JSON.parse(process.argv[2] ?? "");
-const settings = { ...trainSettings.parse({ stage: job.stage }), maxTokens: job.maxTokens ?? 128 };
+const settings = {
+  ...trainSettings.parse({ stage: job.stage, groupSize: job.groupSize }),
+  maxTokens: job.maxTokens ?? 128,
+};
 const model = await loadModel({ model: job.model, adapter: job.adapter, maxPixels: job.maxPixels, device: "cpu" });
 const adapter = model.adapter ?? (await Adapter.create(model, { ...settings, vision: false }));
 if (job.fixedLength) model.processor.bannedTokens.push(...model.processor.stopTokens);

@@ -7,7 +7,11 @@ export function commandFor(name: string, description: string, settings: z.ZodObj
   const command = new Command(name).description(description);
   const { properties = {} } = z.toJSONSchema(settings, { io: "input" });
   for (const [key, property] of Object.entries(properties)) {
-    if (typeof property === "object") command.addOption(optionFor(key, property));
+    if (typeof property !== "object") continue;
+    const option = optionFor(key, property);
+    command.addOption(option);
+    if (property.type === "boolean" && property.default === undefined)
+      command.option(`--no-${option.name()}`, "the opposite");
   }
   return command.option("--json", "print the result as JSON");
 }

@@ -156,11 +156,12 @@ export class Model {
   /** Adds the engine's handles for the prompts' pictures. */
   async load<P extends Prepared>(prompts: P[], options: CallOptions = {}): Promise<(P & Prompt)[]> {
     const pictures = prompts.flatMap((prompt) => prompt.pictures);
-    const handles = (await this.#pictures.load(pictures, this.#adapterOf(options)?.adaptsTower ?? false)).reverse();
-    return prompts.map((prompt) => ({
-      ...prompt,
-      images: handles.splice(handles.length - prompt.pictures.length).reverse(),
-    }));
+    const handles = await this.#pictures.load(pictures, this.#adapterOf(options)?.adaptsTower ?? false);
+    let end = 0;
+    return prompts.map((prompt) => {
+      end += prompt.pictures.length;
+      return { ...prompt, images: handles.slice(end - prompt.pictures.length, end) };
+    });
   }
 
   policy(options: CallOptions): Policy {

@@ -48,7 +48,10 @@ export const trainSettings = modelSettings.extend({
   microBatchTokens: count
     .default(2048)
     .describe("the most distinct tokens in one backward pass; lower it to save memory"),
-  checkpointing: z.boolean().default(false).describe("recompute each layer in the backward pass, to save memory"),
+  checkpointing: z
+    .boolean()
+    .optional()
+    .describe("recompute each layer in the backward pass, to save memory; by default on a GPU only"),
   saveSeconds: z.number().min(0).default(60).describe("the time between checkpoints"),
 });
 

@@ -178,10 +178,10 @@ async function update(groups: Group[], loss: Loss, context: StepContext, number:
   return { ...scored, gradientNorm: await call("step", { adapter: adapter.handle, step }) };
 }
 
-function batchingOf({ settings, step }: StepContext, dropout: number) {
+function batchingOf({ adapter, settings, step }: StepContext, dropout: number) {
   return {
     tokens: settings.microBatchTokens,
-    checkpointing: settings.checkpointing,
+    checkpointing: settings.checkpointing ?? adapter.model.settings.device !== "cpu",
     dropout,
     dropoutKey: [settings.seed, step],
   };

@@ -54,6 +54,9 @@ export async function trainTask<Example extends TrainingExample>(
     ...reporting,
   });
   await using adapter = model.adapter ?? (await Adapter.create(model, { ...settings, vision: settings.loraVision }));
+  if (settings.loraVision && !adapter.adaptsTower) {
+    throw new InputError(`loraVision needs a new adapter: ${settings.adapter} does not change the vision tower.`);
+  }
   adapter.maxPixels = maxPixels ?? adapter.maxPixels ?? defaultMaxPixels;
   adapter.dropout = settings.loraDropout;
   model.adapter = adapter;

@@ -20,9 +20,23 @@ Tensor reference(const Tensor& q, const Tensor& k, const Tensor& v, const Visibi
   return out.squeeze(0).transpose(0, 1).contiguous();
 }
 
+// Into how many parts to split each key head's work, for the threads to get equal shares.
+int64_t even_parts(const cpu::Attention& job) {
+  const int64_t threads = cpu::thread_count();
+  return std::min<int64_t>(8, threads / std::gcd(threads, job.kv_heads));
+}
+
+void fused_forward(const cpu::Attention& job) {
+  constexpr int64_t kFewQueries = 16;
+  const int64_t parts = job.slots && job.queries <= kFewQueries ? even_parts(job) : 1,
+                rows = parts * job.queries * job.heads;
+  if (parts == 1) return cpu::kernels().attend(job, {});
+  const Tensor scratch = at::empty({rows * (job.width + 1)}, at::kFloat);
+  cpu::kernels().attend(job, {parts, cpu::floats(scratch), cpu::floats(scratch) + rows * job.width});
+}
+
 Tensors fused_backward(const cpu::Attention& job, const Tensor& d_out) {
-  // Each key head's queries are split into parts until the threads get equal shares.
-  const int64_t threads = cpu::thread_count(), parts = std::min<int64_t>(8, threads / std::gcd(threads, job.kv_heads));
+  const int64_t parts = even_parts(job);
   const int64_t padded_width = (job.width + 15) / 16 * 16;
   const Tensor d_q = at::empty(d_out.sizes(), d_out.options());
   const Tensor d_kv = at::zeros({2, parts, job.kv_heads, job.keys, padded_width}, at::kFloat);
@@ -57,7 +71,7 @@ Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const Visibilit
         .log_sums = cpu::floats(log_sums),
     };
   };
-  cpu::kernels().attend(job());
+  fused_forward(job());
   return differentiable(out, {q, k, v}, [job](const Tensor& d_out) { return fused_backward(job(), d_out); });
 }
 

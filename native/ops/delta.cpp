@@ -6,30 +6,50 @@
 namespace dochop::ops {
 namespace {
 
-Tensor reference(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& log_decay, const Tensor& beta,
-                 const std::vector<Run>& runs) {
-  const auto unit_rows = [&](const Tensor& x) {  // [tokens, value_heads, 1, key_width]
-    const Tensor wide = x.to(at::kFloat).repeat_interleave(v.size(1) / x.size(1), 1).unsqueeze(2);
-    return wide * (wide.square().sum(3, true) + 1e-6).rsqrt();
-  };
-  const Tensors queries = (unit_rows(q) / std::sqrt(q.size(2))).unbind(), keys = unit_rows(k).unbind();
-  const Tensors values = v.to(at::kFloat).unsqueeze(2).unbind();
-  const Tensors decays = log_decay.exp().unsqueeze(2).unsqueeze(3).unbind(),
-                betas = beta.unsqueeze(2).unsqueeze(3).unbind();
+// Advances `state` over one chunk, by the formulas in cpu/delta.h. All operands are [value_heads, tokens, width].
+Tensor advance(Tensor& state, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& log_decay,
+               const Tensor& beta) {
+  const int64_t count = q.size(1);
+  const Tensor fades = log_decay.cumsum(1).exp();
+  const Tensor decays = log_decay.expand({-1, count, count}).tril(-1).cumsum(1).exp().tril();
+  const Tensor writes =
+      at::linalg_solve_triangular(beta * (k.bmm(k.mT()) * decays).tril(-1), beta * (v - fades * k.bmm(state)),
+                                  /*upper=*/false, /*left=*/true, /*unitriangular=*/true);
+  const Tensor out = fades * q.bmm(state) + (q.bmm(k.mT()) * decays).bmm(writes);
+  state = fades.slice(1, -1) * state + (k.mT() * decays.slice(1, -1)).bmm(writes);
+  return out;
+}
 
-  Tensors outputs(q.size(0)), states;
+// The inputs are q, k, v, log_decay and beta, as they are for the kernels.
+Tensor reference(const Tensors& inputs, const std::vector<Run>& runs) {
+  constexpr int64_t kChunk = 64;
+  std::vector<int64_t> sizes;
+  for (const Run& run : runs) {
+    for (int64_t begin = run.begin; begin < run.end; begin += kChunk)
+      sizes.push_back(std::min(kChunk, run.end - begin));
+  }
+  const int64_t heads = inputs[2].size(1), key_width = inputs[1].size(2);
+  const auto chunks_of = [&](const Tensor& x) { return x.to(at::kFloat).transpose(0, 1).split_with_sizes(sizes, 1); };
+  const auto unit_rows = [&](const Tensor& x) {
+    const Tensor wide = x.to(at::kFloat).repeat_interleave(heads / x.size(1), 1);
+    return wide * (wide.square().sum(2, true) + 1e-6).rsqrt();
+  };
+  const Tensors q = chunks_of(unit_rows(inputs[0]) / std::sqrt(key_width)), k = chunks_of(unit_rows(inputs[1])),
+                v = chunks_of(inputs[2]);
+  const Tensors log_decay = chunks_of(inputs[3].unsqueeze(2)), beta = chunks_of(inputs[4].unsqueeze(2));
+
+  Tensors outputs, states;
   for (const Run& run : runs) {
     Tensor state = run.parent >= 0 ? states[run.parent] : run.initial;
-    if (!state.defined()) state = at::zeros({v.size(1), k.size(2), v.size(2)}, beta.options());
-    for (int64_t t = run.begin; t < run.end; ++t) {
-      state = state * decays[t];
-      state = state + keys[t].mT() * (betas[t] * (values[t] - keys[t].bmm(state)));
-      outputs[t] = queries[t].bmm(state).squeeze(1);
+    if (!state.defined()) state = at::zeros({heads, key_width, inputs[2].size(2)}, inputs[4].options());
+    for (int64_t begin = run.begin; begin < run.end; begin += kChunk) {
+      const size_t i = outputs.size();
+      outputs.push_back(advance(state, q[i], k[i], v[i], log_decay[i], beta[i]));
     }
-    if (run.final.defined()) run.final.copy_(state);
+    if (run.final.defined()) run.final.copy_(state.detach());
     states.push_back(state);
   }
-  return at::stack(outputs).to(v.scalar_type());
+  return at::cat(outputs, 1).transpose(0, 1).contiguous().to(inputs[2].scalar_type());
 }
 
 std::vector<cpu::DeltaChunk> cut_into_chunks(const std::vector<Run>& runs) {
@@ -80,7 +100,8 @@ Tensor delta_rule(const std::function<Tensors()>& qkv, const Tensor& log_decay, 
   const Tensors inputs = gather();
   const Tensor &k = inputs[1], &v = inputs[2];
   if (!has_kernels(v) || k.size(2) % cpu::kDeltaAlignment != 0 || v.size(2) % cpu::kDeltaAlignment != 0) {
-    return reference(inputs[0], k, v, log_decay, beta, runs);
+    // Autograd would keep every chunk's state.
+    return checkpoint([runs](const Tensors& in) { return reference(in, runs); }, inputs);
   }
   const Tensor out = at::empty(v.sizes(), v.options());
   cpu::kernels().delta(describe(inputs, cut_into_chunks(runs)), cpu::heads(out));

@@ -1,4 +1,5 @@
 // The gated delta rule, Gated DeltaNet's recurrence, over a forest of token runs.
+// For each token, a head's state S becomes exp(log_decay) S, then S + k · beta (v - Sᵀk)ᵀ; the output is Sᵀq.
 #pragma once
 
 #include <functional>
@@ -7,8 +8,8 @@
 
 namespace dochop::ops {
 
-// The tokens [begin, end). A run starts from the state that an earlier run `parent` left, or else from `initial`,
-// or else from zeros. States are float, [value_heads, key_width, value_width].
+// The tokens [begin, end); the runs cover them all, in order. A run starts from the state that an earlier run `parent`
+// left, or else from `initial`, or else from zeros. States are float, [value_heads, key_width, value_width].
 struct Run {
   int64_t begin, end, parent = -1;
   Tensor initial = {};

@@ -1,5 +1,6 @@
 // Runs every native test with the kernels that DOCHOP_ISA names.
 #include <ATen/Context.h>
+#include <ATen/Parallel.h>
 
 #include <iostream>
 
@@ -11,6 +12,7 @@ int main() {
   using namespace dochop;
   constexpr int kSkipped = 77;
   cpu::install_arena();
+  at::set_num_threads(2);  // so that work is split the same way on any machine
   try {
     std::cout << cpu::kernels().name << " kernels\n";
   } catch (const InputError& error) {

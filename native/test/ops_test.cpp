@@ -114,6 +114,12 @@ const Test attention("attention over a forest", [] {
     expect_close(ops::attend(qkv[0], cache[0], cache[1], {tree.first, tree.end, slots}),
                  with_references([&] { return ops::attend(qkv[0], qkv[1], qkv[2], tree); }), tolerance_for(dtype),
                  "from a cache");
+
+    // A decode step: the last few tokens, over the keys that they see.
+    const int64_t skipped = std::max<int64_t>(0, count - 9);
+    const ops::Visibility few{(tree.first - skipped).clamp_min(0), (tree.end - skipped).clamp_min(0), slots};
+    const auto step = [&] { return ops::attend(qkv[0].slice(0, skipped), cache[0], cache[1], few); };
+    expect_close(step(), with_references(step), tolerance_for(dtype), "a few queries");
   });
 });
 

@@ -152,7 +152,7 @@ class Attender {
                 out_.at(lane), true);
       }
     }
-    out_.store_to(tile, job.out, [&](int64_t lane) { return 1 / sums_[lane]; });
+    out_.store_to(tile, job.out, [&](int64_t lane) { return sums_[lane] > 0 ? 1 / sums_[lane] : 0; });
     if (!job.log_sums) return;
     for (int64_t lane = 0; lane < tile.count; ++lane) tile.log_sum(lane) = peaks_[lane] + __builtin_log2f(sums_[lane]);
   }
@@ -191,16 +191,47 @@ class Attender {
   float *peaks_, *sums_;
 };
 
-template <class Word>
-void attend(const Attention& job) {
-  // Tiles shrink, down to one panel, until every thread has several.
-  const int64_t lanes = job.queries * job.heads / job.kv_heads;
-  const int64_t size = min(kMostLanes, round_up(divide_up(lanes * job.kv_heads, 2 * thread_count()), kPanel));
-  const int64_t tiles = divide_up(lanes, size);
-  parallel(tiles * job.kv_heads, [&](int64_t item) {
-    const int64_t begin = (tiles - 1 - item % tiles) * size;  // late queries see most keys, so they go first
-    Scratch::place<Attender<Word>>(job).run({job, item / tiles, begin, min(size, lanes - begin)});
+// The same queries over a share of a cache's keys, with their results in `parts`.
+inline Attention part_of(Attention job, const AttentionParts& parts, int64_t part) {
+  const int64_t share = round_up(divide_up(job.keys, parts.count), kKeyBlock), begin = min(part * share, job.keys);
+  const int64_t rows = job.queries * job.heads;
+  job.keys = min(share, job.keys - begin);
+  job.slots += begin, job.first += begin, job.end += begin;
+  job.out = {{parts.out + part * rows * job.width}, job.heads * job.width, job.width};
+  job.log_sums = parts.log_sums + part * rows;
+  return job;
+}
+
+// Each part counts in proportion to its sum of weights.
+inline void merge_parts(const Attention& job, const AttentionParts& parts) {
+  const int64_t rows = job.queries * job.heads;
+  parallel_rows(rows, job.width, [=](int64_t row) {
+    float* const shares = parts.log_sums + row;
+    float peak = shares[0], total = 0;
+    for (int64_t p = 1; p < parts.count; ++p) peak = shares[p * rows] > peak ? shares[p * rows] : peak;
+    for (int64_t p = 0; p < parts.count; ++p) total += shares[p * rows] = exp2(splat(shares[p * rows] - peak))[0];
+    const Row out = job.out.at(row / job.heads, row % job.heads);
+    each_vector(job.width, [=](int64_t c, int64_t n) {
+      Floats mixed{};
+      for (int64_t p = 0; p < parts.count; ++p)
+        mixed += load(parts.out + (p * rows + row) * job.width + c, n) * shares[p * rows];
+      store(out + c, mixed * (1 / total), n);
+    });
   });
+}
+
+template <class Word>
+void attend(const Attention& job, const AttentionParts& parts) {
+  // Tiles shrink, down to one panel, until every thread has several.
+  const int64_t lanes = job.queries * job.heads / job.kv_heads, splits = job.kv_heads * parts.count;
+  const int64_t size = min(kMostLanes, round_up(divide_up(lanes * splits, 2 * thread_count()), kPanel));
+  const int64_t tiles = divide_up(lanes, size);
+  parallel(tiles * splits, [&](int64_t item) {
+    const int64_t begin = (tiles - 1 - item % tiles) * size;  // late queries see most keys, so they go first
+    const Attention part = parts.count > 1 ? part_of(job, parts, item / tiles / job.kv_heads) : job;
+    Scratch::place<Attender<Word>>(job).run({part, item / tiles % job.kv_heads, begin, min(size, lanes - begin)});
+  });
+  if (parts.count > 1) merge_parts(job, parts);
 }
 
 }  // namespace dochop::cpu::DOCHOP_ISA

@@ -16,7 +16,10 @@ extern constexpr Kernels kKernels = {
     .unpack_rows = [](Packed in, const int64_t* rows, int64_t count,
                       float* out) { (in.half ? unpack_rows<Pair> : unpack_rows<float>)(in, rows, count, out); },
     .matmul = [](const Matmul& job) { job.weight.half ? Multiplier<Pair>(job).run() : Multiplier<float>(job).run(); },
-    .attend = [](const Attention& job) { (job.q.first.half ? attend<Operand<Pair>> : attend<float>)(job); },
+    .attend =
+        [](const Attention& job, const AttentionParts& parts) {
+          (job.q.first.half ? attend<Operand<Pair>> : attend<float>)(job, parts);
+        },
     .attend_backward =
         [](const Attention& job, const AttentionGradient& d) {
           (job.q.first.half ? attend_backward<Operand<Pair>> : attend_backward<float>)(job, d);

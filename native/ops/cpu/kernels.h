@@ -62,6 +62,12 @@ struct Attention {
   float* log_sums;  // [queries, heads], base 2
 };
 
+// A few queries cannot occupy every thread, so a cache's keys may be split too.
+struct AttentionParts {
+  int64_t count = 1;
+  float *out = nullptr, *log_sums = nullptr;  // scratch: [count, queries, heads, width] and [count, queries, heads]
+};
+
 struct AttentionGradient {
   Heads out, q;
   int64_t parts, padded_width;
@@ -136,7 +142,7 @@ struct Kernels {
   void (*unpack_rows)(Packed source, const int64_t* rows, int64_t count, float* out);
   void (*matmul)(const Matmul&);
 
-  void (*attend)(const Attention&);
+  void (*attend)(const Attention&, const AttentionParts&);
   void (*attend_backward)(const Attention&, const AttentionGradient&);
 
   void (*norm)(const Norm&, Rows out);

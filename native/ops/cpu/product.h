@@ -120,8 +120,13 @@ template <class Word>
 inline Words load_words(Row row, int64_t count) {
   if constexpr (!kIsPair<Word>) return Words(load(row, count));
   if (row.half) return read<Words>(row.data, count * 2);
-  const Halves halves[] = {narrow(load(row, count)), narrow(load(row + kLanes, count - kLanes))};
+  const Floats low = load(row, count), high = load(row + kLanes, count - kLanes);
+#ifdef __AVX512BF16__
+  return Words(_mm512_cvtne2ps_pbh(high, low));
+#else
+  const Halves halves[] = {narrow(low), narrow(high)};
   return read<Words>(halves);
+#endif
 }
 
 inline void transpose(Words (&block)[kLanes]) {
