@@ -9,6 +9,7 @@ namespace dochop::cpu::DOCHOP_ISA {
 
 constexpr int64_t kKeyBlock = 64;
 constexpr int64_t kMostLanes = 256;
+constexpr int64_t kFetchedKeys = 7;  // before each of a block's dozen tiles
 
 // The lanes [begin, begin + count) of one key head, where lane = token · group + head within the group.
 struct QueryTile {
@@ -29,33 +30,27 @@ struct QueryTile {
 // Up to kKeyBlock keys, and the lanes of a tile that see each.
 struct KeyBlock {
   KeyBlock(const QueryTile& queries, int64_t first_key)
-      : tile(queries), begin(first_key), count(min(kKeyBlock, tile.job.keys - begin)), some_begin(tile.count) {
-    const int32_t group = tile.group();
-    all_end = kMostLanes;
-    for (int64_t j = 0; j < count; ++j) {
-      first[j] = tile.job.first[begin + j] * group - tile.begin;
-      end[j] = tile.job.end[begin + j] * group - tile.begin;
-      some_begin = min(some_begin, first[j]), some_end = max(some_end, end[j]);
-      all_begin = max(all_begin, first[j]), all_end = min(all_end, end[j]);
-    }
-    some_begin = max(some_begin, 0), some_end = min(some_end, tile.count);
+      : tile(queries), begin(first_key), count(min(kKeyBlock, tile.job.keys - begin)) {
+    // Lane numbers are exact as floats, which have the reductions.
+    Floats least_first = splat(kInfinity), least_end = least_first, most_first{}, most_end{};
+    const int32_t group = tile.group(), offset = tile.begin;
+    each_vector(count, [&](int64_t j, int64_t n) {
+      const Ints firsts = read<Ints>(tile.job.first + begin + j, 4 * n) * group - offset;
+      const Ints ends = read<Ints>(tile.job.end + begin + j, 4 * n) * group - offset;
+      write(first + j, firsts), write(end + j, ends);
+      const Floats from = __builtin_convertvector(firsts, Floats), to = __builtin_convertvector(ends, Floats);
+      least_first = -larger(-least_first, -keep(from, n, kInfinity)), most_first = larger(most_first, from);
+      least_end = -larger(-least_end, -keep(to, n, kInfinity)), most_end = larger(most_end, to);
+    });
+    some_begin = max(-largest(-least_first), 0), some_end = min(largest(most_end), tile.count);
+    all_begin = largest(most_first), all_end = -largest(-least_end);
   }
 
   bool unseen() const { return some_begin >= some_end; }
 
   auto rows(Heads tensor) const {
-    return [=, this](int64_t j) {
-      return tensor.at(tile.job.slots ? tile.job.slots[begin + j] : begin + j, tile.kv_head);
-    };
-  }
-
-  // The same, but reading a row also starts fetching the one a block ahead. A cache's rows are scattered and cold.
-  auto streamed_rows(Heads tensor) const {
-    return [row = rows(tensor), last = tile.job.keys - 1 - begin, width = tile.job.width](int64_t j) {
-      const Row ahead = row(min(j + kKeyBlock, last));
-      for (int64_t c = 0; c < width; c += ahead.half ? 32 : 16) __builtin_prefetch((ahead + c).data, 0, 2);
-      return row(j);
-    };
+    const Rows head{tensor.at(0, tile.kv_head), tensor.token_stride};
+    return [head, slots = tile.job.slots, key = begin](int64_t j) { return head[slots ? slots[key + j] : key + j]; };
   }
 
   // Sets to -inf the scores that the vector of lanes at `lane` must not see.
@@ -70,8 +65,8 @@ struct KeyBlock {
   const QueryTile& tile;
   int64_t begin, count;
   int32_t first[kKeyBlock], end[kKeyBlock];
-  int32_t some_begin, some_end = 0;  // the lanes that see some key
-  int32_t all_begin = 0, all_end;    // those that see every key
+  int64_t some_begin, some_end;  // the lanes that see some key
+  int64_t all_begin, all_end;    // those that see every key
 };
 
 // A [width][kPanel] or [steps][kPanel] grid for each panel of a tile's lanes.
@@ -142,14 +137,21 @@ class Attender {
     for (int64_t key = 0; key < job.keys; key += kKeyBlock) {
       const KeyBlock block(tile, key);
       if (block.unseen()) continue;
-      lay_along(k_, block.count, job.width, block.streamed_rows(job.k));
-      lay_down(v_, v_.stride, block.count, job.width, block.streamed_rows(job.v));
+      lay_along(k_, block.count, job.width, block.rows(job.k));
+      lay_down(v_, v_.stride, block.count, job.width, block.rows(job.v));
+      // A cache's rows are cold, and may be scattered. The next block's arrive a few at a time, behind the arithmetic.
+      int64_t fetched = block.count;
+      const int64_t last = job.slots ? min(2 * kKeyBlock, job.keys - key) : 0;
+      const auto fetch = [&, k = block.rows(job.k), v = block.rows(job.v)] {
+        const int64_t from = fetched, end = fetched = min(from + kFetchedKeys, last);
+        for (int64_t j = from; j < end; ++j) prefetch(k(j), job.width), prefetch(v(j), job.width);
+      };
       for (int64_t lane = block.some_begin / kLanes * kLanes, lanes; lane < block.some_end; lane += lanes) {
         lanes = min(kPanel - lane % kPanel, round_up(block.some_end - lane, kLanes));
-        product(block.count, lanes, steps_, Left<Word>{k_.data, k_.stride, 1}, q_.at(lane), scores_);
+        product(block.count, lanes, steps_, Left<Word>{k_.data, k_.stride, 1}, q_.at(lane), scores_, false, {}, fetch);
         for (int64_t v = 0; v < lanes; v += kLanes) soften(block, lane + v, v);
         product(job.width, lanes, divide_up(block.count, kPerWord<Word>), Left<Word>{v_.data, 1, v_.stride}, weights_,
-                out_.at(lane), true);
+                out_.at(lane), true, {}, fetch);
       }
     }
     out_.store_to(tile, job.out, [&](int64_t lane) { return sums_[lane] > 0 ? 1 / sums_[lane] : 0; });

@@ -80,10 +80,15 @@ void tile(int64_t steps, Left<A> a, Grid<B> b, Grid<float> c, bool accumulate, P
     store(c[i / Vectors] + i % Vectors * kLanes, sums[i / Vectors][i % Vectors]);
 }
 
+struct Nothing {
+  void operator()() const {}
+};
+
 // c[rows, columns] (+)= a[rows, steps] · b[steps, columns], where `columns` is a whole number of vectors.
-template <class A, class B>
+// `between` is called before each tile, to prefetch what is too scattered for `ahead`.
+template <class A, class B, class Between = Nothing>
 [[gnu::noinline]] void product(int64_t rows, int64_t columns, int64_t steps, Left<A> a, Grid<B> b, Grid<float> c,
-                               bool accumulate = false, Prefetch ahead = {}) {
+                               bool accumulate = false, Prefetch ahead = {}, const Between& between = {}) {
   using Tile = decltype(&tile<1, 1, A, B>);
   struct Table {
     Tile narrow[kTileRows], wide[kTileRows];
@@ -98,6 +103,7 @@ template <class A, class B>
   for (int64_t column = 0; column < columns; column += kPanel) {
     const Tile* by_height = columns - column > kLanes ? kTiles.wide : kTiles.narrow;
     for (int64_t t = 0, row = 0; t < tiles; row += height + (t++ < taller)) {
+      between();
       by_height[height + (t < taller) - 1](steps, {a.data + row * a.row, a.row, a.step}, b.from(0, column),
                                            c.from(row, column), accumulate, ahead);
       ahead.next += ahead.stride * steps;
@@ -149,12 +155,14 @@ inline void transpose(Words (&block)[kLanes]) {
 
 // out[i][step] = the words of row i.
 template <class Word, class RowAt>
-inline void lay_along(Grid<Word> out, int64_t rows, int64_t width, const RowAt& row) {
+[[gnu::noinline]] void lay_along(Grid<Word> out, int64_t rows, int64_t width, RowAt row) {
+  constexpr int64_t kValues = kLanes * kPerWord<Word>;
   for (int64_t i = 0; i < rows; ++i) {
     const Row source = row(i);
-    for (int64_t c = 0; c < width; c += kLanes * kPerWord<Word>) {
-      write(out[i] + c / kPerWord<Word>, load_words<Word>(source + c, width - c));
-    }
+    Word* target = out[i];
+    int64_t c = 0;
+    for (; c + kValues <= width; c += kValues, target += kLanes) write(target, load_words<Word>(source + c, kValues));
+    if (c < width) write(target, load_words<Word>(source + c, width - c));
   }
 }
 
@@ -176,16 +184,31 @@ inline void lay_across(Grid<Word> out, int64_t columns, int64_t rows, int64_t wi
   }
 }
 
+// Pairs up two vectors' worth of bfloat16 values from each of two rows, without widening them.
+inline void zip_halves(Pair* out, Row low, Row high) {
+  using Values [[gnu::vector_size(kLanes * 4)]] = uint16_t;
+  const auto a = read<Values>(low.data), b = read<Values>(high.data);
+  [&]<size_t... I>(std::index_sequence<I...>) {
+    write(out, __builtin_shufflevector(a, b, (I / 2 + I % 2 * kPanel)...));
+    write(out + kLanes, __builtin_shufflevector(a, b, (kLanes + I / 2 + I % 2 * kPanel)...));
+  }(std::make_index_sequence<kPanel>{});
+}
+
 // out[step][c] = column c of the step's row or pair of rows, for c below `columns`.
 template <class Word, class RowAt>
-inline void lay_down(Grid<Word> out, int64_t columns, int64_t rows, int64_t width, const RowAt& row) {
+[[gnu::noinline]] void lay_down(Grid<Word> out, int64_t columns, int64_t rows, int64_t width, RowAt row) {
+  const int64_t whole = min(columns, width) / kPanel * kPanel;
   for (int64_t i = 0; i < rows; i += kPerWord<Word>) {
     const bool paired = kIsPair<Word> && i + 1 < rows;
     const Row low = row(i), high = paired ? row(i + 1) : low;
-    for (int64_t c = 0; c < columns; c += kLanes) {
+    Word* target = out[i / kPerWord<Word>];
+    int64_t c = 0;
+    if constexpr (kIsPair<Word>) {
+      for (; paired && low.half && c < whole; c += kPanel) zip_halves(target + c, low + c, high + c);
+    }
+    for (; c < columns; c += kLanes) {
       const Floats values = load(low + c, width - c);
-      write(out[i / kPerWord<Word>] + c,
-            kIsPair<Word> ? pairs(values, paired ? load(high + c, width - c) : Floats{}) : Words(values));
+      write(target + c, kIsPair<Word> ? pairs(values, paired ? load(high + c, width - c) : Floats{}) : Words(values));
     }
   }
 }

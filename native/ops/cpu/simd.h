@@ -146,6 +146,10 @@ inline void store(Row row, Floats values, int64_t count = kLanes) {
   row.half ? write(row.data, narrow(values), count * 2) : write(row.data, values, count * 4);
 }
 
+inline void prefetch(Row row, int64_t count) {
+  for (char* line = static_cast<char*>(row.data); line < (row + count).data; line += 64) __builtin_prefetch(line, 0, 2);
+}
+
 // The first `count` lanes of `values`, then `filler`.
 inline Floats keep(Floats values, int64_t count, float filler = 0) {
   return count >= kLanes ? values : (lane_numbers() < int32_t(count) ? values : splat(filler));
