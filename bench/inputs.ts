@@ -33,12 +33,12 @@ export function labelled(example: Example): Required<Job["examples"][number]> {
   return { image: example.images[0] ?? "", prompt: renderPrompt(example.field), completion: renderTrace(example) };
 }
 
-/** The adapter that `train --stage grpo` would start GRPO from, on the receipts. */
+/** Three epochs of SFT on the receipts: enough to write traces, and not so much that a group's samples all agree. */
 export async function coldStart(): Promise<string> {
   if (process.env.DOCHOP_COLD_START) return process.env.DOCHOP_COLD_START;
   console.error("Training the cold start, unless it is cached.");
   const data = dataFile("receipts/pairs.jsonl");
-  return (await train({ stage: "sft", model: smolVlm, data, out: cacheFolder("bench-cold-start") })).adapter;
+  return (await train({ stage: "sft", model: smolVlm, data, epochs: 3, out: cacheFolder("bench-cold-start") })).adapter;
 }
 
 /** Qwen3.5-0.8B's published config and processor, with random weights. */

@@ -20,7 +20,7 @@ export interface DeriveOptions extends z.input<typeof deriveSettings>, Reporting
 }
 
 /** Its pages are one SmolVLM tile each. Change `folder` whenever synth's drawing changes. */
-const builtIn = { folder: "example-1", count: 75, maxPixels: 512 * 512, maxTokens: 320 };
+const builtIn = { folder: "example-1", count: 75, maxPixels: 512 * 512, maxTokens: 320, sftEpochs: 3 };
 
 export async function trainDerivation({ signal, onProgress, reward, ...options }: DeriveOptions): Promise<TrainResult> {
   const { data: given, split, plain, ...settings } = parse(deriveSettings, options, "train");
@@ -39,6 +39,7 @@ export async function trainDerivation({ signal, onProgress, reward, ...options }
     task.evaluate = async (model, reporting) =>
       (await evaluateOn(model, heldOut, { plain, maxTokens: builtIn.maxTokens, ...reporting })).accuracy;
     settings.maxPixels ??= builtIn.maxPixels;
+    settings[settings.stage === "sft" ? "epochs" : "coldStartEpochs"] ??= builtIn.sftEpochs;
   }
   return trainTask(task, { ...settings, signal, onProgress });
 }

@@ -8,17 +8,23 @@ import { count, modelSettings, samplingSettings } from "../models/settings.ts";
 const rate = z.number().positive();
 const share = z.number().min(0).lt(1);
 
+/** Sized for some fifty labelled pages, on which three epochs of SFT leave a third of the training fields wrong. */
+export const stageDefaults = { sft: { epochs: 6, rate: 6e-4 }, grpo: { epochs: 2, rate: 4e-5 } };
+const { sft, grpo } = stageDefaults;
+
 export const trainSettings = modelSettings.extend({
   stage: z.enum(["sft", "grpo"]).describe("what to train; grpo without an adapter does an SFT cold start first"),
   out: z.string().min(1).optional().describe("the run's folder; runs/STAGE by default"),
 
-  epochs: count.optional().describe("passes over the data; 3 for SFT and 2 for GRPO by default"),
+  epochs: count
+    .optional()
+    .describe(`passes over the data; ${sft.epochs} for SFT and ${grpo.epochs} for GRPO by default`),
   steps: count.optional().describe("the number of steps, instead of epochs"),
   promptsPerStep: count.default(4).describe("the most examples in a step; those of one page stay together"),
-  learningRate: rate.optional().describe("the peak rate; 6e-4 for SFT and 4e-5 for GRPO by default"),
-  coldStartEpochs: count.default(3).describe("epochs of the SFT that precedes GRPO"),
+  learningRate: rate.optional().describe(`the peak rate; ${sft.rate} for SFT and ${grpo.rate} for GRPO by default`),
+  coldStartEpochs: count.optional().describe("epochs of the SFT that precedes GRPO"),
   coldStartSteps: count.optional().describe("its number of steps, instead of epochs"),
-  coldStartLearningRate: rate.default(6e-4).describe("its peak rate"),
+  coldStartLearningRate: rate.optional().describe("its peak rate"),
 
   warmup: share.default(0.05).describe("the share of steps over which the rate rises"),
   decay: z.enum(["linear", "cosine", "none"]).default("linear").describe("how the rate then falls to zero"),

@@ -11,7 +11,13 @@ import { parse } from "../validate.ts";
 import { type Phase, TrainingLoop } from "./loop.ts";
 import { RunFolder } from "./run-folder.ts";
 import { type Length, planSteps } from "./schedule.ts";
-import { defaultMaxPixels, incidentalSettings, type TrainSettings, trainSettings } from "./settings.ts";
+import {
+  defaultMaxPixels,
+  stageDefaults as defaults,
+  incidentalSettings,
+  type TrainSettings,
+  trainSettings,
+} from "./settings.ts";
 import { digestOfItems, type Item, prepareItems, type Task, type TrainingExample } from "./task.ts";
 
 export type TrainOptions = z.input<typeof trainSettings> & Reporting;
@@ -105,13 +111,18 @@ function planPhases(items: Item[], settings: TrainSettings): Phase[] {
   if (stage === "sft") {
     const unlabelled = items.find(({ turns }) => turns.length === 0);
     if (unlabelled) throw new InputError(`${unlabelled.source}: SFT needs an assistant message to learn.`);
-    return [phase("sft", items, { epochs: epochs ?? 3, steps }, learningRate ?? 6e-4)];
+    return [phase("sft", items, { epochs: epochs ?? defaults.sft.epochs, steps }, learningRate ?? defaults.sft.rate)];
   }
-  const grpo = phase("grpo", items, { epochs: epochs ?? 2, steps }, learningRate ?? 4e-5);
+  const grpo = phase(
+    "grpo",
+    items,
+    { epochs: epochs ?? defaults.grpo.epochs, steps },
+    learningRate ?? defaults.grpo.rate,
+  );
   const labelled = items.filter(({ question }) => question.completion);
   if (settings.adapter !== undefined || labelled.length === 0) return [grpo];
-  const coldStart = { epochs: settings.coldStartEpochs, steps: settings.coldStartSteps };
-  return [phase("sft", labelled, coldStart, settings.coldStartLearningRate), grpo];
+  const coldStart = { epochs: settings.coldStartEpochs ?? defaults.sft.epochs, steps: settings.coldStartSteps };
+  return [phase("sft", labelled, coldStart, settings.coldStartLearningRate ?? defaults.sft.rate), grpo];
 }
 
 function enoughTokens(items: Item[]): number {
