@@ -84,7 +84,8 @@ export class RunFolder {
       return undefined;
     }
     const show = (value: unknown) => JSON.stringify(value) ?? "unset";
-    const changes = Object.keys({ ...stored, ...settings })
+    // Only what was stored is compared, so that a setting which a later release adds does not lock old runs out.
+    const changes = Object.keys(stored)
       .filter((key) => !mayChange.includes(key) && !isDeepStrictEqual(stored[key], settings[key]))
       .map((key) => `${key} was ${show(stored[key])} and is now ${show(settings[key])}`);
     if (changes.length > 0) {

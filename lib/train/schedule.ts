@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import type { TrainSettings } from "./settings.ts";
 
-export interface Length {
+interface Length {
   epochs: number;
   /** Overrides `epochs`. */
   steps?: number;

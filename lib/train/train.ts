@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import type { z } from "zod";
+import { chooseDevice, defaultModel } from "../engine/device.ts";
 import { InputError } from "../errors.ts";
 import { Adapter } from "../models/adapter.ts";
 import { fingerprintOf } from "../models/fingerprint.ts";
@@ -10,14 +11,8 @@ import type { Reporting } from "../progress.ts";
 import { parse } from "../validate.ts";
 import { type Phase, TrainingLoop } from "./loop.ts";
 import { RunFolder } from "./run-folder.ts";
-import { type Length, planSteps } from "./schedule.ts";
-import {
-  defaultMaxPixels,
-  stageDefaults as defaults,
-  incidentalSettings,
-  type TrainSettings,
-  trainSettings,
-} from "./settings.ts";
+import { planSteps } from "./schedule.ts";
+import { defaultMaxPixels, incidentalSettings, stageDefaults, type TrainSettings, trainSettings } from "./settings.ts";
 import { digestOfItems, type Item, prepareItems, type Task, type TrainingExample } from "./task.ts";
 
 export type TrainOptions = z.input<typeof trainSettings> & Reporting;
@@ -44,50 +39,22 @@ export async function trainTask<Example extends TrainingExample>(
     lostLock.abort(error),
   );
 
-  // A run stays on the commit that it started from, whatever the hub has since published.
-  const stored = await folder.storedSettings();
-  const sameModel = stored !== undefined && (settings.model ?? stored.model) === stored.model;
-  const revision = settings.revision ?? (sameModel ? (stored.revision as string | undefined) : undefined);
-  const { device, dtype, maxPixels, seed } = settings;
-  await using model = await loadModel({
-    model: settings.model,
-    adapter: settings.adapter,
-    revision,
-    device,
-    dtype,
-    maxPixels,
-    seed,
-    ...reporting,
-  });
-  await using adapter = model.adapter ?? (await Adapter.create(model, { ...settings, vision: settings.loraVision }));
-  if (settings.loraVision && !adapter.adaptsTower) {
-    throw new InputError(`loraVision needs a new adapter: ${settings.adapter} does not change the vision tower.`);
-  }
-  adapter.maxPixels = maxPixels ?? adapter.maxPixels ?? defaultMaxPixels;
-  adapter.dropout = settings.loraDropout;
-  model.adapter = adapter;
-
+  await using model = await loadBase(settings, await folder.storedSettings(), reporting);
+  await using adapter = await adapterToTrain(model, settings);
   const items = await prepareItems(model, adapter, task, reporting);
   const phases = planPhases(items, settings);
   const resolved = { ...settings, maxTokens: settings.maxTokens ?? enoughTokens(items) };
   if (settings.stage === "grpo") requireRoom(model, items, resolved.maxTokens);
 
-  const identity = {
+  const record = {
     ...resolved,
-    ...model.settings,
-    model: model.id,
-    revision: model.checkpoint.revision,
-    maxPixels: adapter.maxPixels,
-    weights: await fingerprintOf(model.checkpoint.tensors),
-    startingAdapter:
-      settings.adapter &&
-      createHash("sha256")
-        .update(await adapter.read("weights"))
-        .digest("hex"),
+    ...(await describeStart(adapter, settings)),
     examples: digestOfItems(items),
+    assisted: task.assistant !== undefined,
+    phases: phases.map(({ stage, batches, peakRate }) => ({ stage, steps: batches.length, peakRate })),
   };
   // The digests say whether the model and the adapter are the same, wherever they now lie.
-  const checkpoint = await folder.begin(identity, [...incidentalSettings, "model", "adapter"]);
+  const checkpoint = await folder.begin(record, [...incidentalSettings, "model", "adapter"]);
   await using loop = new TrainingLoop({ adapter, task, phases, folder, settings: resolved, ...reporting });
   const accuracies = await loop.run(checkpoint);
 
@@ -101,28 +68,60 @@ export async function trainTask<Example extends TrainingExample>(
   };
 }
 
+/** A run stays on the commit that it started from, whatever the hub has since published. */
+function loadBase(
+  settings: TrainSettings,
+  stored: Record<string, unknown> | undefined,
+  reporting: Reporting,
+): Promise<Model> {
+  const { model, adapter, device, dtype, maxPixels, seed } = settings;
+  const resumes = (model ?? defaultModel(chooseDevice(device))) === stored?.model;
+  const revision = settings.revision ?? (resumes ? (stored?.revision as string | undefined) : undefined);
+  return loadModel({ model, revision, adapter, device, dtype, maxPixels, seed, ...reporting });
+}
+
+async function adapterToTrain(model: Model, settings: TrainSettings): Promise<Adapter> {
+  model.adapter ??= await Adapter.create(model, { ...settings, vision: settings.loraVision });
+  if (settings.loraVision && !model.adapter.adaptsTower) {
+    throw new InputError(`loraVision needs a new adapter: ${settings.adapter} does not change the vision tower.`);
+  }
+  const maxPixels = settings.maxPixels ?? model.adapter.maxPixels ?? defaultMaxPixels;
+  return Object.assign(model.adapter, { maxPixels, dropout: settings.loraDropout });
+}
+
+async function describeStart(adapter: Adapter, settings: TrainSettings) {
+  const { id, revision, tensors } = adapter.model.checkpoint;
+  const given = settings.adapter === undefined ? undefined : await adapter.read("weights");
+  return {
+    ...adapter.model.settings,
+    model: id,
+    revision,
+    maxPixels: adapter.maxPixels,
+    weights: await fingerprintOf(tensors),
+    startingAdapter: given ? createHash("sha256").update(given).digest("hex") : null,
+  };
+}
+
 function planPhases(items: Item[], settings: TrainSettings): Phase[] {
-  const { stage, epochs, steps, learningRate } = settings;
-  const phase = (kind: Phase["stage"], among: Item[], length: Length, peakRate: number): Phase => ({
-    stage: kind,
-    peakRate,
-    batches: planSteps(among, settings.promptsPerStep, length, `${settings.seed}/${kind}`),
-  });
-  if (stage === "sft") {
+  const phase = (
+    stage: Phase["stage"],
+    among: Item[],
+    given: Pick<TrainSettings, "epochs" | "steps" | "learningRate">,
+  ): Phase => {
+    const { epochs = stageDefaults[stage].epochs, steps, learningRate = stageDefaults[stage].rate } = given;
+    const batches = planSteps(among, settings.promptsPerStep, { epochs, steps }, `${settings.seed}/${stage}`);
+    return { stage, batches, peakRate: learningRate };
+  };
+  const main = phase(settings.stage, items, settings);
+  if (settings.stage === "sft") {
     const unlabelled = items.find(({ turns }) => turns.length === 0);
     if (unlabelled) throw new InputError(`${unlabelled.source}: SFT needs an assistant message to learn.`);
-    return [phase("sft", items, { epochs: epochs ?? defaults.sft.epochs, steps }, learningRate ?? defaults.sft.rate)];
+    return [main];
   }
-  const grpo = phase(
-    "grpo",
-    items,
-    { epochs: epochs ?? defaults.grpo.epochs, steps },
-    learningRate ?? defaults.grpo.rate,
-  );
   const labelled = items.filter(({ question }) => question.completion);
-  if (settings.adapter !== undefined || labelled.length === 0) return [grpo];
-  const coldStart = { epochs: settings.coldStartEpochs ?? defaults.sft.epochs, steps: settings.coldStartSteps };
-  return [phase("sft", labelled, coldStart, settings.coldStartLearningRate ?? defaults.sft.rate), grpo];
+  if (settings.adapter !== undefined || labelled.length === 0) return [main];
+  const { coldStartEpochs: epochs, coldStartSteps: steps, coldStartLearningRate: learningRate } = settings;
+  return [phase("sft", labelled, { epochs, steps, learningRate }), main];
 }
 
 function enoughTokens(items: Item[]): number {

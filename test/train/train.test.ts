@@ -97,7 +97,6 @@ describe("resuming", () => {
   test("a run stored in format 1 resumes, and its adapter loads", async () => {
     const stored = fixture("../runs/version-1");
     const settings = options({ model: fixture("smolvlm"), rank: 1 });
-    if (process.env.DOCHOP_WRITE_FIXTURE) await interrupt({ ...settings, out: stored }, 6);
     cpSync(stored, settings.out, { recursive: true });
     await using model = await loadModel({ model: fixture("smolvlm"), adapter: settings.out });
     expect(model.adapter.maxPixels).toBe(8000);

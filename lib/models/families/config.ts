@@ -55,3 +55,24 @@ export async function readImageSettings<T>(files: ModelFiles, schema: z.ZodType<
   );
   return nested?.image_processor ?? readJson(files, "preprocessor_config.json", schema);
 }
+
+type TowerSize = "num_hidden_layers" | "hidden_size" | "intermediate_size" | "num_attention_heads" | "layer_norm_eps";
+
+/** What the towers that take square tiles have in common. */
+export function tiledTower(
+  vision: Record<TowerSize | "patch_size" | "image_size", number>,
+  colours: Record<"image_mean" | "image_std", number[]>,
+) {
+  return {
+    depth: vision.num_hidden_layers,
+    width: vision.hidden_size,
+    mlpWidth: vision.intermediate_size,
+    heads: vision.num_attention_heads,
+    normEpsilon: vision.layer_norm_eps,
+    patch: vision.patch_size,
+    grid: Math.floor(vision.image_size / vision.patch_size),
+    mean: colours.image_mean,
+    std: colours.image_std,
+    deepStack: [],
+  };
+}

@@ -9,6 +9,7 @@ import {
   only,
   positive,
   readImageSettings,
+  tiledTower,
   tokenId,
   tokenIds,
   usual,
@@ -90,17 +91,8 @@ export function internArchitecture(config: InternConfig, tiling: Tiling): Archit
   const tower: TowerSpec = {
     kind: "intern",
     imageToken: config.image_token_id,
-    depth: vision.num_hidden_layers,
-    width: vision.hidden_size,
-    mlpWidth: vision.intermediate_size,
-    heads: vision.num_attention_heads,
-    normEpsilon: vision.layer_norm_eps,
-    patch: vision.patch_size,
-    grid: Math.floor(vision.image_size / vision.patch_size),
+    ...tiledTower(vision, tiling),
     merge: 2,
-    mean: tiling.image_mean,
-    std: tiling.image_std,
-    deepStack: [],
   };
   const tokensOf = (view: Size) => IMAGE.repeat(areaOf(view) / (tower.patch * tower.merge) ** 2);
   return {

@@ -2,7 +2,17 @@
 import { z } from "zod";
 import type { ImagePlan, Size, TowerSpec } from "../../engine/spec.ts";
 import { readJson } from "../files.ts";
-import { count, imageSettings, only, positive, readImageSettings, tokenId, tokenIds, usual } from "./config.ts";
+import {
+  count,
+  imageSettings,
+  only,
+  positive,
+  readImageSettings,
+  tiledTower,
+  tokenId,
+  tokenIds,
+  usual,
+} from "./config.ts";
 import { decoderSpec, textConfig } from "./decoder.ts";
 import { areaOf, type Family, renaming, viewsOf } from "./family.ts";
 
@@ -43,17 +53,8 @@ export const smolVlm: Family = async (files) => {
   const tower: TowerSpec = {
     kind: "siglip",
     imageToken: config.image_token_id,
-    depth: vision.num_hidden_layers,
-    width: vision.hidden_size,
-    mlpWidth: vision.intermediate_size,
-    heads: vision.num_attention_heads,
-    normEpsilon: vision.layer_norm_eps,
-    patch: vision.patch_size,
-    grid: Math.floor(vision.image_size / vision.patch_size),
+    ...tiledTower(vision, settings),
     merge: config.scale_factor,
-    mean: settings.image_mean,
-    std: settings.image_std,
-    deepStack: [],
   };
   return {
     spec: { decoder: decoderSpec(text, "model.text_model", config.tie_word_embeddings), tower },
