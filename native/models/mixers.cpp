@@ -85,25 +85,26 @@ class GatedDeltaNet final : public Mixer {
         decay_rate_(-weights.take_floats(module + ".A_log", {spec_.value_heads}).exp()),
         step_bias_(weights.take_floats(module + ".dt_bias", {spec_.value_heads})) {}
 
+  // Its activations are a dozen times as wide as its input, so training recomputes them rather than keep them.
   Tensor operator()(const Linear::Input& input, const Tensor& residual, const Pass& pass) const override {
-    const Tensors parts =
-        in_(input, pass.lora).split_with_sizes({channels_, values_, spec_.value_heads, spec_.value_heads}, 1);
-    const Tensor unfiltered = with_tails(parts[0], pass), z = parts[1];
-    const Tensor beta = parts[2].to(at::kFloat).sigmoid(),
-                 log_decay = decay_rate_ * at::softplus(parts[3] + step_bias_);
-    const auto qkv = [this, unfiltered, history = pass.history]() -> Tensors {
-      const Tensors flat = ops::convolve(unfiltered, history, filter_).split_with_sizes({keys_, keys_, values_}, 1);
-      return {by_head(flat[0], spec_.key_width), by_head(flat[1], spec_.key_width),
-              by_head(flat[2], spec_.value_width)};
-    };
-    const Tensor mixed = ops::delta_rule(qkv, log_decay, beta, prepare_runs(unfiltered, pass));
-    const auto gated_norm = [this](const Tensors& in) {
-      return ops::gate(norm_(in[0]).flatten(1), in[1], ops::Opening::kSilu);
-    };
-    return out_([=] { return ops::checkpoint(gated_norm, {mixed, z}); }, pass.lora, residual);
+    const Tensor mixed = ops::checkpoint([this, &pass](const Tensors& in) { return mix(in[0], pass); }, {input()});
+    return out_(kept(mixed), pass.lora, residual);
   }
 
  private:
+  Tensor mix(const Tensor& x, const Pass& pass) const {
+    const Tensors parts =
+        in_(kept(x), pass.lora).split_with_sizes({channels_, values_, spec_.value_heads, spec_.value_heads}, 1);
+    const Tensor unfiltered = with_tails(parts[0], pass);
+    const Tensor beta = parts[2].to(at::kFloat).sigmoid(),
+                 log_decay = decay_rate_ * at::softplus(parts[3] + step_bias_);
+    const Tensors qkv = ops::convolve(unfiltered, pass.history, filter_).split_with_sizes({keys_, keys_, values_}, 1);
+    const Tensor read =
+        ops::delta_rule(by_head(qkv[0], spec_.key_width), by_head(qkv[1], spec_.key_width),
+                        by_head(qkv[2], spec_.value_width), log_decay, beta, prepare_runs(unfiltered, pass));
+    return ops::gate(norm_(read).flatten(1), parts[1], ops::Opening::kSilu);
+  }
+
   // The rows that Pass::history indexes.
   Tensor with_tails(const Tensor& rows, const Pass& pass) const {
     Tensors all = {rows};

@@ -90,22 +90,14 @@ Tensors fused_backward(const Tensors& inputs, const std::vector<Run>& runs, cons
 
 }  // namespace
 
-Tensor delta_rule(const std::function<Tensors()>& qkv, const Tensor& log_decay, const Tensor& beta,
+Tensor delta_rule(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& log_decay, const Tensor& beta,
                   const std::vector<Run>& runs) {
-  const auto gather = [=] {
-    Tensors all = qkv();
-    all.insert(all.end(), {log_decay.contiguous(), beta.contiguous()});
-    return all;
-  };
-  const Tensors inputs = gather();
-  const Tensor &k = inputs[1], &v = inputs[2];
-  if (!has_kernels(v) || k.size(2) % cpu::kDeltaAlignment != 0 || v.size(2) % cpu::kDeltaAlignment != 0) {
-    // Autograd would keep every chunk's state.
-    return checkpoint([runs](const Tensors& in) { return reference(in, runs); }, inputs);
-  }
+  const Tensors inputs = {q, k, v, log_decay.contiguous(), beta.contiguous()};
+  if (!has_kernels(v) || k.size(2) % cpu::kDeltaAlignment != 0 || v.size(2) % cpu::kDeltaAlignment != 0)
+    return reference(inputs, runs);
   const Tensor out = at::empty(v.sizes(), v.options());
   cpu::kernels().delta(describe(inputs, cut_into_chunks(runs)), cpu::heads(out));
-  return differentiable(out, inputs, [=](const Tensor& d_out) { return fused_backward(gather(), runs, d_out); });
+  return differentiable(out, inputs, [=](const Tensor& d_out) { return fused_backward(inputs, runs, d_out); });
 }
 
 }  // namespace dochop::ops

@@ -2,8 +2,6 @@
 // For each token, a head's state S becomes exp(log_decay) S, then S + k · beta (v - Sᵀk)ᵀ; the output is Sᵀq.
 #pragma once
 
-#include <functional>
-
 #include "ops/tensor.h"
 
 namespace dochop::ops {
@@ -16,10 +14,9 @@ struct Run {
   Tensor final = {};  // if defined, receives the state that the run leaves; it may be `initial`
 };
 
-// `qkv` gives q and k as [tokens, key_heads, key_width], which are normalised here, and v as [tokens, value_heads,
-// value_width]. The backward pass calls it again rather than keep them. log_decay and beta are float, [tokens,
-// value_heads]. Runs that share a parent add their gradients into its state.
-Tensor delta_rule(const std::function<Tensors()>& qkv, const Tensor& log_decay, const Tensor& beta,
+// q and k are [tokens, key_heads, key_width], and are normalised here; v is [tokens, value_heads, value_width];
+// log_decay and beta are float, [tokens, value_heads]. Runs that share a parent add their gradients into its state.
+Tensor delta_rule(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& log_decay, const Tensor& beta,
                   const std::vector<Run>& runs);
 
 }  // namespace dochop::ops

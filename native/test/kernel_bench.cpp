@@ -106,8 +106,7 @@ void report_delta(bool backward) {
          (backward ? 18. : 6.) * 256 * 16 * 128 * 128, [&] {
            const Tensor q = leaf({256, 16, 128}), k = leaf({256, 16, 128}), v = leaf({256, 16, 128}),
                         beta = at::rand({256, 16});
-           return differentiate(
-               [=] { return ops::delta_rule([=] { return Tensors{q, k, v}; }, -beta, beta, {{0, 256}}); }, backward);
+           return differentiate([=] { return ops::delta_rule(q, k, v, -beta, beta, {{0, 256}}); }, backward);
          });
 }
 

@@ -140,7 +140,7 @@ const Test delta("the delta rule over a forest", [] {
              at::rand({count, heads})},
             [&](const Tensors& in) {
               finals.push_back(runs[2].final = at::empty({heads, key_width, value_width}));
-              return ops::delta_rule([in] { return Tensors{in[0], in[1], in[2]}; }, in[3], in[4], runs);
+              return ops::delta_rule(in[0], in[1], in[2], in[3], in[4], runs);
             });
     expect_close(finals[0], finals[1], 1e-5, "final state");
   });
