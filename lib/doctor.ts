@@ -34,7 +34,7 @@ export async function doctor({
 
   await using model = await loadModel({ maxPixels: 512 * 512, ...settings, signal, onProgress });
   const number = String(1000 + ((Math.abs(settings.seed) * 7919 + 3826) % 9000));
-  const reply = (await model.generate(await questionAbout(number, model), { maxTokens: 32, signal })).text.trim();
+  const reply = (await model.generate(await questionAbout(number, model), { maxTokens: 96, signal })).text.trim();
   return { ...machine, check: { model: model.id, number, reply, passed: reply.replaceAll(",", "").includes(number) } };
 }
 
@@ -43,6 +43,6 @@ async function questionAbout(number: string, model: Model) {
   const { drawNumber } = await import("./derive/synth/draw.ts");
   return [
     { type: "image" as const, image: await drawNumber(number) },
-    { type: "text" as const, text: "What number is written in this image?" },
+    { type: "text" as const, text: "What is the number? Answer briefly." },
   ];
 }
