@@ -16,7 +16,10 @@ const rows: Record<string, () => Promise<void>> = {
   grpo: () => unpredictableStep(smolVlm),
   "grpo-qwen": () => unpredictableStep(randomQwen()),
 
-  /** dochop sees the pages in a first step, which is not timed. TRL keeps nothing from step to step. */
+  /**
+   * dochop sees the pages in a first epoch, which is not timed; TRL keeps nothing from step to step. A step has two
+   * receipts, because TRL needs more than 24 GB for all eight.
+   */
   async "grpo-trained"() {
     const examples = (await firstFields(8)).map(labelled);
     const job = {
@@ -26,9 +29,9 @@ const rows: Record<string, () => Promise<void>> = {
       maxPixels,
       examples,
       maxTokens: 256,
-      promptsPerStep: 8,
+      promptsPerStep: 2,
     } as const;
-    report(last(timeDochop({ ...job, steps: 2, keepFeatures: true })), timeTrl({ ...job, steps: 1 }));
+    report(last(timeDochop({ ...job, steps: 8, keepFeatures: true }), 4), timeTrl({ ...job, steps: 4 }));
   },
 
   async sft() {
@@ -138,8 +141,11 @@ async function unpredictableStep(model: string): Promise<void> {
   report(last(timeDochop(job)), last(timeTrl(job)));
 }
 
-function last(timing: Timing): Timing {
-  const entries = Object.entries(timing).map(([key, value]) => [key, Array.isArray(value) ? value.slice(-1) : value]);
+function last(timing: Timing, steps = 1): Timing {
+  const entries = Object.entries(timing).map(([key, value]) => [
+    key,
+    Array.isArray(value) ? value.slice(-steps) : value,
+  ]);
   return Object.fromEntries(entries);
 }
 
