@@ -4,6 +4,7 @@ cmake_minimum_required(VERSION 3.20)
 project(dochop LANGUAGES CXX)
 
 set(LIBTORCH "$ENV{LIBTORCH}" CACHE PATH "The folder that holds libtorch's include/ and lib/")
+set(DOCHOP_NVCC OFF CACHE STRING "The nvcc for the CUDA kernels, of the same major version as libtorch's CUDA; OFF for none")
 option(DOCHOP_WERROR "Treat warnings as errors" $ENV{DOCHOP_WERROR})
 if(NOT EXISTS "${LIBTORCH}/lib/libtorch_cpu.so")
   message(FATAL_ERROR "LIBTORCH must name a folder with lib/libtorch_cpu.so, not \"${LIBTORCH}\"")
@@ -26,10 +27,6 @@ target_include_directories(libtorch SYSTEM INTERFACE "${LIBTORCH}/include" "${LI
 target_link_libraries(libtorch INTERFACE "${LIBTORCH}/lib/libtorch_cpu.so" "${LIBTORCH}/lib/libc10.so")
 target_compile_options(libtorch INTERFACE -fopenmp)
 target_link_options(libtorch INTERFACE -fopenmp "LINKER:--allow-shlib-undefined")
-if(EXISTS "${LIBTORCH}/lib/libtorch_cuda.so")
-  # Nothing calls into it by name: loading it registers the device.
-  target_link_libraries(libtorch INTERFACE -Wl,--no-as-needed "${LIBTORCH}/lib/libtorch_cuda.so")
-endif()
 
 # The CPU kernels, once for each instruction set.
 function(add_kernels isa)
@@ -40,11 +37,11 @@ function(add_kernels isa)
   set_property(GLOBAL APPEND PROPERTY DOCHOP_ISAS ${isa})
 endfunction()
 
-file(GLOB engine_sources CONFIGURE_DEPENDS native/engine/*.cpp native/models/*.cpp native/ops/*.cpp)
+file(GLOB engine_sources CONFIGURE_DEPENDS native/check/*.cpp native/engine/*.cpp native/models/*.cpp native/ops/*.cpp)
 add_library(engine STATIC ${engine_sources} native/ops/cpu/arena.cpp native/ops/cpu/runtime.cpp)
 target_link_libraries(engine PUBLIC libtorch)
 target_precompile_headers(engine PRIVATE <ATen/ATen.h> <map>)
-set_source_files_properties(native/ops/resize.cpp native/ops/softmax.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(native/ops/resize.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 add_kernels(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -52,6 +49,38 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(avx2 -mfma -mavx2)
   add_kernels(avx512 ${avx512})
   add_kernels(avx512_bf16 ${avx512} -mavx512bf16)
+endif()
+
+# The CUDA kernels need no libtorch, so nvcc is called directly: CMake's own CUDA support insists on a toolkit's layout,
+# which NVIDIA's wheels do not have.
+if(DOCHOP_NVCC)
+  # Ask nvcc where its headers are, and take the very CUDA runtime that libtorch loads.
+  execute_process(COMMAND "${DOCHOP_NVCC}" --dryrun -E -x cu /dev/null ERROR_VARIABLE steps COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCH "INCLUDES=\"-I([^\"]*)\"" _ "${steps}")
+  set(cuda_headers "${CMAKE_MATCH_1}")
+  file(GLOB cudart "${LIBTORCH}/../nvidia/*/lib/libcudart.so.*" "${LIBTORCH}/lib/libcudart*.so.*")
+  file(GLOB toolkit_cudart "${cuda_headers}/../lib*/libcudart.so.*")
+  list(APPEND cudart ${toolkit_cudart})
+  list(GET cudart 0 cudart)
+
+  set(flags -std=c++20 -O3 -lineinfo --threads 0 -ccbin "${CMAKE_CXX_COMPILER}" -Xcompiler -fPIC,-fvisibility=hidden)
+  foreach(card 80 86 89 90)
+    list(APPEND flags -gencode arch=compute_${card},code=sm_${card})
+  endforeach()
+  list(APPEND flags -gencode arch=compute_90,code=compute_90)
+  if(DOCHOP_WERROR)
+    list(APPEND flags -Werror all-warnings -Xptxas --warn-on-spills,--warn-on-local-memory-usage)
+  endif()
+  set(kernels_cu "${CMAKE_SOURCE_DIR}/native/ops/cuda/kernels.cu")
+  add_custom_command(
+    OUTPUT kernels_cuda.o DEPENDS "${kernels_cu}" DEPFILE kernels_cuda.d VERBATIM
+    COMMAND "${DOCHOP_NVCC}" ${flags} "-I${CMAKE_SOURCE_DIR}/native" -MD -MF kernels_cuda.d -c "${kernels_cu}" -o kernels_cuda.o)
+
+  target_sources(engine PRIVATE native/ops/cuda/card.cpp "${CMAKE_BINARY_DIR}/kernels_cuda.o")
+  target_include_directories(engine SYSTEM PRIVATE "${cuda_headers}")
+  target_link_libraries(engine PUBLIC "${LIBTORCH}/lib/libtorch_cuda.so" "${LIBTORCH}/lib/libc10_cuda.so" "${cudart}")
+else()
+  target_sources(engine PRIVATE native/ops/cuda/absent.cpp)
 endif()
 
 if(CMAKE_JS_INC)
@@ -63,23 +92,28 @@ if(CMAKE_JS_INC)
   target_precompile_headers(dochop REUSE_FROM engine)
 endif()
 
-# Under cmake-js these are built only on request, so that installing stays quick.
-function(add_program name)
-  add_executable(${name} ${ARGN})
-  # A library's flags, so that it can reuse the engine's precompiled header.
-  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF EXCLUDE_FROM_ALL "$<BOOL:${CMAKE_JS_INC}>")
-  target_compile_options(${name} PRIVATE -fPIC)
-  target_precompile_headers(${name} REUSE_FROM engine)
-  target_link_libraries(${name} PRIVATE engine)
-endfunction()
-
 if(EXISTS "${CMAKE_SOURCE_DIR}/native/test")
-  add_program(kernel_bench native/test/kernel_bench.cpp)
-  add_program(native_test native/test/main.cpp native/test/ops_test.cpp native/test/engine_test.cpp)
+  file(GLOB test_sources CONFIGURE_DEPENDS native/test/*.cpp)
+  add_executable(native_test ${test_sources})
+  # Under cmake-js it is built only on request, so that installing stays quick. It takes a library's flags, so that it
+  # can reuse the engine's precompiled header.
+  set_target_properties(native_test PROPERTIES POSITION_INDEPENDENT_CODE OFF EXCLUDE_FROM_ALL "$<BOOL:${CMAKE_JS_INC}>")
+  target_compile_options(native_test PRIVATE -fPIC)
+  target_precompile_headers(native_test REUSE_FROM engine)
+  target_link_libraries(native_test PRIVATE engine)
+  # A misaligned vector crashes a card, so it crashes the stand-in too.
+  set(as_device -Wno-unknown-pragmas -Wno-missing-field-initializers -fno-strict-aliasing -fsanitize=alignment,bounds
+                -fsanitize-undefined-trap-on-error)
+  set_source_files_properties(native/test/host_kernels.cpp native/test/host_thread.cpp PROPERTIES
+    SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "${as_device}")
+
   enable_testing()
   get_property(isas GLOBAL PROPERTY DOCHOP_ISAS)
   foreach(isa ${isas})
-    add_test(NAME ${isa} COMMAND native_test)
-    set_tests_properties(${isa} PROPERTIES ENVIRONMENT DOCHOP_ISA=${isa} SKIP_RETURN_CODE 77)
+    add_test(NAME ${isa} COMMAND native_test cpu)
+    set_tests_properties(${isa} PROPERTIES ENVIRONMENT DOCHOP_ISA=${isa})
   endforeach()
+  add_test(NAME stand-in COMMAND native_test stand-in)
+  add_test(NAME cuda COMMAND native_test cuda)
+  set_tests_properties(${isas} cuda PROPERTIES SKIP_RETURN_CODE 77)
 endif()

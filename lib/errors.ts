@@ -21,6 +21,9 @@ export class DownloadError extends DochopError {}
 /** The native engine is missing, was disposed, or failed while computing. */
 export class EngineError extends DochopError {}
 
+/** The work does not fit the device's memory, even in its smallest parts. */
+export class MemoryError extends EngineError {}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -7,8 +7,9 @@ export { type EvaluateOptions, type Evaluation, evaluate } from "./derive/evalua
 export type { Example } from "./derive/examples.ts";
 export { score } from "./derive/score.ts";
 export { synth } from "./derive/synth/index.ts";
-export { type Diagnosis, doctor } from "./doctor.ts";
-export { DochopError, DownloadError, EngineError, InputError, ModelError } from "./errors.ts";
+export { DochopError, DownloadError, EngineError, InputError, MemoryError, ModelError } from "./errors.ts";
+export { type Benchmark, bench } from "./machine/bench.ts";
+export { type Diagnosis, doctor } from "./machine/doctor.ts";
 export type { Adapter } from "./models/adapter.ts";
 export type { Message } from "./models/chat.ts";
 export { exportMerged } from "./models/export.ts";

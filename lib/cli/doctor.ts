@@ -1,39 +1,62 @@
-/** `dochop doctor`: what this machine can run, and whether a model reads. */
-import type { Diagnosis } from "../doctor.ts";
-import { type ModelSettings, modelSettings } from "../models/settings.ts";
+/** `dochop doctor`: what this machine can run, how memory would be spent, and whether a model reads. */
+import type { z } from "zod";
+import { describeUpdate, gibibytes } from "../engine/plan.ts";
+import type { Diagnosis } from "../machine/doctor.ts";
+import { doctorSettings } from "../machine/settings.ts";
 import { commandFor } from "./flags.ts";
-import { runCommand } from "./terminal.ts";
+import { runCommand, table } from "./terminal.ts";
 
 export const doctorCommand = commandFor(
   "doctor",
-  "describe this machine; with --model, check that it reads a drawn number",
-  modelSettings,
-).action(async ({ json, ...options }: ModelSettings & { json?: boolean }) => {
-  const { doctor } = await import("../doctor.ts");
+  "describe this machine and plan GRPO's memory; with --model, check that it reads a drawn number",
+  doctorSettings,
+).action(async ({ json, ...options }: z.input<typeof doctorSettings> & { json?: boolean }) => {
+  const { doctor } = await import("../machine/doctor.ts");
   const { check } = await runCommand(json, (reporting) => doctor({ ...options, ...reporting }), describe);
   if (check?.passed === false) process.exitCode = 1;
 });
 
-function describe({
-  node,
-  libtorch,
-  kernels,
-  threads,
-  memoryBytes,
-  gpus,
-  device,
-  defaultModel,
-  check,
-}: Diagnosis): string {
+function describe(diagnosis: Diagnosis): string {
+  const { node, libtorch, kernels, threads, memoryBytes, cudaKernels, cards, faults, device, defaultModel, check } =
+    diagnosis;
   const lines = [
-    `Node ${node}, libtorch ${libtorch}`,
-    `CPU: ${kernels} kernels, ${threads} threads, ${(memoryBytes / 2 ** 30).toFixed(0)} GiB of memory`,
-    `GPUs that libtorch can use: ${gpus}`,
+    `Node ${node}, libtorch ${libtorch}, ${cudaKernels ? "with" : "without"} CUDA kernels`,
+    `CPU: ${kernels} kernels, ${threads} threads, ${gibibytes(memoryBytes)} of memory`,
+    ...cards.map(
+      ({ name, bytes, capability }, index) => `cuda:${index}: ${name}, sm_${capability}, ${gibibytes(bytes)}`,
+    ),
+    ...faults.map(({ kernel, cause }) => `The kernel ${kernel} is replaced by its reference: ${cause}`),
     `Default: ${defaultModel} on ${device}`,
+    "",
+    describePlan(diagnosis.plan),
   ];
-  if (check)
-    lines.push(
-      `${check.model} ${check.passed ? "read" : "did NOT read"} the number ${check.number}. It said ${JSON.stringify(check.reply)}.`,
-    );
+  if (check) {
+    const verdict = check.passed ? "read" : "did NOT read";
+    lines.push("", `${check.model} ${verdict} the number ${check.number}. It said ${JSON.stringify(check.reply)}.`);
+  }
   return lines.join("\n");
+}
+
+function describePlan({ model, onGpu, promptTokens, maxTokens, sampling, update, ...plan }: Diagnosis["plan"]): string {
+  const parts: [string, number | undefined, string?][] = [
+    ["Weights", plan.weights],
+    ["Adapter and optimiser", plan.adapter],
+    ["Pages' features", plan.features],
+    ["Overhead", plan.overhead],
+    ["In turn: vision", plan.vision],
+    [
+      "         sampling",
+      sampling?.bytes,
+      sampling && `${sampling.sequences} sequences in up to ${sampling.rows} rows`,
+    ],
+    ["         update", update?.bytes, update && describeUpdate(update)],
+    ["Peak", plan.peak, plan.fits ? "fits" : "does NOT fit"],
+  ];
+  const title = `GRPO of ${model} on a ${onGpu ? "GPU" : "CPU"} with ${gibibytes(plan.budget)}`;
+  const rows = parts.map(([name, bytes = 0, detail]) => [name, gibibytes(bytes), detail]);
+  const lines = table(rows.map((row) => row.slice(0, 2).map(String))).split("\n");
+  return [
+    `${title}, for ${promptTokens} prompt and ${maxTokens} sampled tokens:`,
+    ...lines.map((line, index) => ["", line, rows[index]?.[2] ?? ""].join("  ").trimEnd()),
+  ].join("\n");
 }

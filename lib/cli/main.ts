@@ -3,6 +3,7 @@
 import { createRequire } from "node:module";
 import { Command } from "commander";
 import { DochopError } from "../errors.ts";
+import { benchCommand } from "./bench.ts";
 import { doctorCommand } from "./doctor.ts";
 import { evalCommand } from "./eval.ts";
 import { exportCommand } from "./export.ts";
@@ -21,6 +22,7 @@ for (const command of [
   scoreCommand,
   synthCommand,
   exportCommand,
+  benchCommand,
   doctorCommand,
 ]) {
   program.addCommand(command);

@@ -68,3 +68,10 @@ function duration(seconds: number): string {
 export function percent(share: number): string {
   return `${(100 * share).toFixed(1)}%`;
 }
+
+/** The first column is aligned left, and the others right. */
+export function table(rows: string[][]): string {
+  const width = (column: number) => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  const pad = (cell: string, column: number) => (column === 0 ? cell.padEnd(width(0)) : cell.padStart(width(column)));
+  return rows.map((row) => row.map(pad).join("  ")).join("\n");
+}

@@ -1,24 +1,29 @@
-/** Builds the addon. `npm install` and `node-gyp rebuild` both run this; its arguments go to cmake-js. */
+/** Builds the addon. `npm install` and `node-gyp rebuild` both run this; an argument names another folder to build in. */
 import { spawnSync } from "node:child_process";
 import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { EngineError, messageOf } from "../errors.ts";
-import { findLibtorch } from "./libtorch.ts";
+import { findToolchain } from "./toolchain.ts";
 
 function build(): void {
   if (process.platform !== "linux") throw new EngineError("dochop builds on Linux only. On Windows, use WSL 2.");
-  const libtorch = findLibtorch(console.error);
-  console.error(`Building dochop's engine against ${libtorch}`);
+  const { libtorch, nvcc } = findToolchain();
+  console.error(`Building dochop's engine against ${libtorch}, ${nvcc ? `with ${nvcc}` : "for the CPU alone"}`);
   const cmakeJs = createRequire(import.meta.url).resolve("cmake-js/bin/cmake-js");
   const root = fileURLToPath(new URL("../..", import.meta.url));
   // Under node-gyp's make, an inherited job server would serialise the build.
   const env = { ...process.env, MAKEFLAGS: "" };
   for (const command of ["configure", "build"]) {
-    const options = ["--log-level=warn", `--parallel=${availableParallelism()}`, `--CDLIBTORCH=${libtorch}`];
+    const options = [
+      "--log-level=warn",
+      `--parallel=${availableParallelism()}`,
+      `--CDLIBTORCH=${libtorch}`,
+      `--CDDOCHOP_NVCC=${nvcc ?? "OFF"}`,
+    ];
     const { status } = spawnSync(
       process.execPath,
-      [cmakeJs, command, "--out=build/cmake", ...options, ...process.argv.slice(2)],
+      [cmakeJs, command, `--out=${process.argv[2] ?? "build/cmake"}`, ...options],
       {
         cwd: root,
         env,

@@ -1,23 +1,72 @@
 /** What this machine offers, and the device and number type that follow when none is named. */
-import { InputError } from "../errors.ts";
-import { callNow } from "./engine.ts";
-import type { Addon, Dtype } from "./native.ts";
+import { totalmem } from "node:os";
+import { EngineError, InputError } from "../errors.ts";
+import { findDriver, leastCapability } from "./driver.ts";
+import { call, callNow } from "./engine.ts";
+import type { Addon, Dtype, Fault } from "./native.ts";
 
-export type Machine = ReturnType<Addon["describe"]>;
+export type Machine = ReturnType<Addon["describe"]> & { gpus: number };
 
 export function describeMachine(): Machine {
-  return callNow("describe", {});
+  const machine = callNow("describe", {});
+  return { ...machine, gpus: machine.cards.length };
 }
 
-/** The GPU where there is one. A GPU that was asked for is never replaced by the CPU. */
+/** The GPU where there is one. One that is asked for, or is there but unusable, is never replaced by the CPU. */
 export function chooseDevice(wanted?: string): string {
   if (wanted === "cpu") return wanted;
-  const { gpus, libtorch } = describeMachine();
-  if (wanted === undefined) return gpus > 0 ? "cuda" : "cpu";
-  if (Number(wanted.split(":")[1] ?? 0) < gpus) return wanted;
-  throw new InputError(
-    `There is no device ${wanted}: libtorch ${libtorch} sees ${gpus} GPU(s). A GPU needs NVIDIA's driver and a CUDA build of libtorch.`,
-  );
+  const problem = problemWith(wanted ?? "cuda");
+  if (!problem) return wanted ?? "cuda";
+  if (wanted) throw new InputError(`There is no device ${wanted} to use: ${problem}`);
+  const hidden = ["", "-1"].includes(process.env.CUDA_VISIBLE_DEVICES ?? "all");
+  if (hidden || !findDriver()) return "cpu";
+  throw new EngineError(`This machine has a GPU, but ${problem} To use the CPU, set the device to cpu.`);
+}
+
+function problemWith(device: string): string | undefined {
+  const { cudaKernels, cards, libtorch } = describeMachine();
+  const card = cards[indexOf(device)];
+  if (card && card.capability >= leastCapability) return undefined;
+  const driver = findDriver();
+  if ((card ?? driver ?? { capability: leastCapability }).capability < leastCapability)
+    return `dochop needs a card of compute capability ${leastCapability / 10}.0 or later, such as an RTX 30 series.`;
+  if (!driver) return "nvidia-smi finds no NVIDIA driver.";
+  if (!cudaKernels)
+    return "dochop was built without CUDA kernels. Run `npm rebuild dochop`, or `npm install` in a clone.";
+  return `libtorch ${libtorch} sees ${cards.length} GPU(s) with driver ${driver.version}.`;
+}
+
+function indexOf(device: string): number {
+  return Number(device.split(":")[1] ?? 0);
+}
+
+/** All of it, not what is free: plans must not depend on the moment. */
+export function memoryOf(device: string): number {
+  if (device !== "cpu") return describeMachine().cards[indexOf(device)]?.bytes ?? 0;
+  return Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+}
+
+const checks = new Map<number, Promise<Fault[]>>();
+
+/** Compares a card's kernels with their references, once in a process. Those that fail are not used. */
+export function checkKernels(device: string): Promise<Fault[]> {
+  if (device === "cpu") return Promise.resolve([]);
+  const check = checks.get(indexOf(device)) ?? runCheck(device);
+  checks.set(indexOf(device), check);
+  return check;
+}
+
+async function runCheck(device: string): Promise<Fault[]> {
+  const skipped = process.env.DOCHOP_REFERENCES?.match(/[^\s,]+/g) ?? [];
+  const faults = await call("checkKernels", { device, skipped }).catch((error) => {
+    checks.delete(indexOf(device));
+    throw error;
+  });
+  for (const { kernel, cause } of faults) {
+    const message = `The kernel "${kernel}" disagrees with its reference on ${device}, so the slower reference is used.`;
+    process.emitWarning(message, { type: "DochopWarning", detail: cause });
+  }
+  return faults;
 }
 
 /** Checkpoints are published in bf16, and a processor that cannot multiply it still reads half as many bytes. */

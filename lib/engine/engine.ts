@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
-import { EngineError, InputError, ModelError, messageOf } from "../errors.ts";
+import { EngineError, InputError, MemoryError, ModelError, messageOf } from "../errors.ts";
 import type { Addon, Pending } from "./native.ts";
 
 type Argument<Name extends keyof Addon> = Parameters<Addon[Name]>[0];
@@ -55,6 +55,6 @@ function loadAddon(): Addon {
 
 function named(error: unknown): Error {
   const { code } = error as { code?: string };
-  const Kind = code === "InputError" ? InputError : code === "ModelError" ? ModelError : EngineError;
+  const Kind = [InputError, ModelError, MemoryError].find(({ name }) => name === code) ?? EngineError;
   return new Kind(messageOf(error));
 }

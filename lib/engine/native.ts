@@ -115,7 +115,18 @@ export interface Policy {
   adapter?: AdapterHandle;
 }
 
+/** What bounds the memory of sampling. Among calls that overlap in time, the oldest one's apply. */
+export interface Limits {
+  /** Running at once. A request that has more runs alone. */
+  sequences: number;
+  /** That drafts may fill a pass up to. */
+  rows: number;
+  /** To allocate at once. The cache still grows if it must. */
+  cacheTokens: number;
+}
+
 export interface Generation extends Policy {
+  limits?: Limits;
   requests: Request[];
   distribution: Distribution;
   maxTokens: number;
@@ -127,16 +138,52 @@ export interface Generation extends Policy {
   merging: boolean;
 }
 
+export interface Card {
+  name: string;
+  bytes: number;
+  /** 89 for an RTX 4090. */
+  capability: number;
+}
+
+export interface Fault {
+  kernel: string;
+  cause: string;
+}
+
+export interface Ceilings {
+  bytesPerSecond: number;
+  operationsPerSecond: number;
+}
+
+export interface KernelTiming {
+  name: string;
+  /** What the kernel cannot do without. */
+  bytes: number;
+  operations: number;
+  seconds: number;
+  referenceSeconds: number;
+}
+
 export interface Pending<T> {
   promise: Promise<T>;
   abort(): void;
 }
 
 export interface Addon {
-  describe(call: object): { libtorch: string; kernels: string; threads: number; gpus: number };
+  describe(call: object): { libtorch: string; kernels: string; threads: number; cudaKernels: boolean; cards: Card[] };
+  /** Replaces by their references the card's kernels that disagree with them, and those in `skipped`. */
+  checkKernels(call: { device: string; skipped: string[] }): Pending<Fault[]>;
+  measureCeilings(call: { device: string }): Pending<Ceilings>;
+  timeKernels(call: { device: string; spec: ModelSpec }): Pending<KernelTiming[]>;
+  /** The most bytes in tensors since the last such call. */
+  takePeak(call: { device: string }): Pending<number>;
+  /** Beyond this many bytes in tensors, calls fail with a MemoryError. With none, the limit is lifted. */
+  limitMemory(call: { device: string; bytes?: number }): Pending<void>;
+
   loadModel(call: {
     spec: ModelSpec;
-    tensors: StoredTensor[];
+    /** Without them, the weights are random. */
+    tensors?: StoredTensor[];
     device: string;
     dtype: Dtype;
   }): Pending<{ handle: ModelHandle; modules: Module[] }>;

@@ -1,7 +1,8 @@
 /** A loaded model: conversations in, text and numbers out. */
 import type { ImageSource } from "../documents/image.ts";
-import { chooseDevice, defaultDtype, defaultModel } from "../engine/device.ts";
+import { checkKernels, chooseDevice, defaultDtype, defaultModel } from "../engine/device.ts";
 import { call } from "../engine/engine.ts";
+import type { Workload } from "../engine/footprint.ts";
 import type { Dtype, ModelHandle, Module, Policy, Prompt } from "../engine/native.ts";
 import { InputError } from "../errors.ts";
 import type { Reporting } from "../progress.ts";
@@ -38,6 +39,7 @@ export async function loadModel({ signal, onProgress, ...options }: ModelSetting
   const id = settings.model ?? stored?.base.id ?? defaultModel(device);
   onProgress?.({ note: `Model ${id}, on ${device} in ${dtype}` });
 
+  await checkKernels(device);
   const checkpoint = await openCheckpoint(id, {
     revision: settings.revision ?? (id === stored?.base.id ? stored.base.revision : undefined),
     signal,
@@ -162,6 +164,11 @@ export class Model {
       end += prompt.pictures.length;
       return { ...prompt, images: handles.slice(end - prompt.pictures.length, end) };
     });
+  }
+
+  /** For a planner: work of this model, on its device. */
+  workload(work: Omit<Workload, "spec" | "dtype" | "onGpu">): Workload {
+    return { ...work, spec: this.checkpoint.spec, dtype: this.settings.dtype, onGpu: this.settings.device !== "cpu" };
   }
 
   policy(options: CallOptions): Policy {

@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { type ImageSource, readImage, readImageBytes, readImageSize } from "../documents/image.ts";
 import { callNow } from "../engine/engine.ts";
+import { featureCacheBytes } from "../engine/footprint.ts";
 import type { ImageHandle, ModelHandle } from "../engine/native.ts";
 import type { ImagePlan, ModelSpec } from "../engine/spec.ts";
 import { InputError } from "../errors.ts";
@@ -14,10 +15,8 @@ export interface Picture extends ImagePlan {
   digest: string;
 }
 
-const cacheBytes = 1 << 30;
-
 export class Pictures {
-  readonly #cache = new LRUCache<string, ImageHandle>({ maxSize: cacheBytes });
+  readonly #cache = new LRUCache<string, ImageHandle>({ maxSize: featureCacheBytes });
 
   constructor(
     private readonly model: ModelHandle,

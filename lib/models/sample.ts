@@ -1,6 +1,8 @@
 /** Samples replies to loaded prompts, and turns their tokens into text. */
+import { memoryOf } from "../engine/device.ts";
 import { call } from "../engine/engine.ts";
 import type { Distribution, Request, Sampled } from "../engine/native.ts";
+import { Planner } from "../engine/plan.ts";
 import { parse } from "../validate.ts";
 import type { CallOptions, Model } from "./model.ts";
 import { count, modelSettings, type SamplingSettings, samplingSettings } from "./settings.ts";
@@ -35,6 +37,7 @@ export async function sample(
   model: Model,
   requests: (Pick<Request, "prompt" | "key"> & Partial<Pick<Request, "hints">>)[],
   { adapter, signal, assistant, seed = model.settings.seed, ...options }: SampleOptions,
+  planner?: Planner,
 ): Promise<Completion[][]> {
   const settings = parse(sampleSettings, { ...options, seed }, "generate");
   const { processor } = model;
@@ -67,6 +70,12 @@ export async function sample(
     drafting: true,
     merging: true,
   };
-  const results = await call("generate", generation, AbortSignal.any([failure.signal, ...(signal ? [signal] : [])]));
+  const work = model.workload({
+    ...{ promptTokens: longestPrompt, completionTokens: generation.maxTokens, generates: true },
+    ...{ prompts: requests.length, samples: settings.samples, pages: requests.length },
+  });
+  const { sampling } = planner ?? new Planner(work, memoryOf(model.settings.device));
+  const either = AbortSignal.any([failure.signal, ...(signal ? [signal] : [])]);
+  const results = await sampling.run((limits) => call("generate", { ...generation, limits }, either));
   return results.map((samples) => samples.map((sampled) => ({ ...sampled, text: processor.decode(sampled.tokens) })));
 }

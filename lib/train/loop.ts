@@ -1,4 +1,5 @@
 /** The one training loop. All that a run has learnt or drawn follows from its position and its checkpoint's tensors. */
+import { call } from "../engine/engine.ts";
 import type { Adapter } from "../models/adapter.ts";
 import type { Reporting } from "../progress.ts";
 import type { Position, RunFolder, Tensors } from "./run-folder.ts";
@@ -12,7 +13,7 @@ export interface Phase {
   peakRate: number;
 }
 
-interface Run extends Pick<StepContext, "adapter" | "task" | "settings">, Reporting {
+interface Run extends Pick<StepContext, "adapter" | "task" | "settings" | "planner">, Reporting {
   phases: Phase[];
   folder: RunFolder;
 }
@@ -57,7 +58,7 @@ export class TrainingLoop {
   }
 
   async #train({ stage, batches, peakRate }: Phase): Promise<void> {
-    const { adapter, task, settings, folder, signal, onProgress } = this.#run;
+    const { adapter, settings, folder, onProgress } = this.#run;
     if (stage === "grpo" && settings.klWeight > 0) this.#reference ??= await adapter.copy();
     const onUpdate = () => {
       this.#state = "mid-step";
@@ -67,20 +68,32 @@ export class TrainingLoop {
     for (const batch of batches.slice(this.#position.step)) {
       const { step } = this.#position;
       const learningRate = peakRate * rateFactor(step, batches.length, settings);
-      const context = { adapter, reference: this.#reference, task, settings, step, learningRate, signal, onUpdate };
-      const metrics = await stepOf[stage](batch, context);
+      const context = { ...this.#run, reference: this.#reference, step, learningRate, onUpdate };
+      const [metrics] = await Promise.all([stepOf[stage](batch, context), this.#preparePages(batches[step + 1])]);
       await folder.log({
         stage,
         step: step + 1,
         learningRate,
         ...metrics,
         peakBytes: process.resourceUsage().maxRSS * 1024,
+        tensorBytes: await call("takePeak", { device: adapter.model.settings.device }),
       });
       this.#position.step++;
       this.#state = "unsaved";
       onProgress?.({ task: stage, done: step + 1, total: batches.length, detail: summary(metrics) });
       if (performance.now() - this.#savedAt >= settings.saveSeconds * 1000) await this.#save();
     }
+  }
+
+  /** Decodes the next step's pages while the engine works. A failure is left for that step to report. */
+  async #preparePages(batch: Item[] = []): Promise<void> {
+    const { adapter } = this.#run;
+    await adapter.model
+      .load(
+        batch.map(({ question }) => question),
+        { adapter },
+      )
+      .catch(() => {});
   }
 
   /** Measures accuracy number `index`, unless the checkpoint already held it. */

@@ -51,13 +51,17 @@ export const trainSettings = modelSettings.extend({
   clipHigh: z.number().min(0).default(0.2).describe("and above 1 plus this"),
   maskTruncated: z.boolean().default(false).describe("samples that ran out of tokens carry no loss"),
 
-  microBatchTokens: count
-    .default(2048)
-    .describe("the most distinct tokens in one backward pass; lower it to save memory"),
+  memory: z
+    .number()
+    .positive()
+    .max(2 ** 20)
+    .optional()
+    .describe("the most GiB to use; all of the device's by default"),
+  microBatchTokens: count.optional().describe("the most distinct tokens in one backward pass; planned by default"),
   checkpointing: z
     .boolean()
     .optional()
-    .describe("recompute each layer in the backward pass, to save memory; by default on a GPU only"),
+    .describe("recompute each layer in the backward pass, to save memory; planned by default"),
   saveSeconds: z.number().min(0).default(60).describe("the time between checkpoints"),
 });
 
@@ -67,7 +71,7 @@ export type TrainSettings = z.output<typeof trainSettings>;
 export const defaultMaxPixels = 1536 * 1536;
 
 /** These may change when a run is resumed: they alter its results by rounding at most. */
-export const incidentalSettings = ["out", "device", "microBatchTokens", "checkpointing", "saveSeconds"];
+export const incidentalSettings = ["out", "device", "memory", "microBatchTokens", "checkpointing", "saveSeconds"];
 
 /** Settings from a YAML or JSON file, not yet checked. */
 export async function readSettingsFile(file: string): Promise<Record<string, unknown>> {

@@ -1,10 +1,12 @@
 /** One step of each stage: from a batch of examples to an updated adapter and a line of metrics. */
 import { call } from "../engine/engine.ts";
 import type { Group, Loss, Prompt, Rollout } from "../engine/native.ts";
+import { describeUpdate, type Planner, type UpdateChoice } from "../engine/plan.ts";
 import { InputError, messageOf } from "../errors.ts";
 import type { Adapter } from "../models/adapter.ts";
 import type { Prepared } from "../models/model.ts";
 import { type Completion, distributionOf, sample } from "../models/sample.ts";
+import type { Reporting } from "../progress.ts";
 import type { TrainSettings } from "./settings.ts";
 import type { Item, Task } from "./task.ts";
 
@@ -26,7 +28,8 @@ export interface StepMetrics {
   logprobGap?: number;
 }
 
-export interface StepContext {
+export interface StepContext extends Reporting {
+  planner: Planner;
   adapter: Adapter;
   /** The KL term's frozen adapter. */
   reference?: Adapter;
@@ -35,7 +38,6 @@ export interface StepContext {
   /** Within the phase, from 0. */
   step: number;
   learningRate: number;
-  signal?: AbortSignal;
   /** Called just before the adapter first changes. From then on, the step runs to its end. */
   onUpdate?(): void;
 }
@@ -81,7 +83,7 @@ export async function grpoStep(batch: Item[], context: StepContext): Promise<Ste
     samples: settings.groupSize,
     assistant: task.assistant,
   };
-  const completions = await clock.time("sample", () => sample(adapter.model, requests, options));
+  const completions = await clock.time("sample", () => sample(adapter.model, requests, options, context.planner));
   const groups = await clock.time("reward", () =>
     Promise.all(
       prompts.map(async (prompt, index) => ({
@@ -144,7 +146,7 @@ async function grpoUpdates(sampled: Group[], context: StepContext) {
       ...adapter.model.policy({ adapter: reference }),
       groups,
       distribution,
-      batching: batchingOf(context, 0),
+      batching: batchingOf(context.planner.update.choice, context, 0),
     };
     groups = withLogprobs(groups, "reference", (await call("score", scoring, signal)).logprobs);
   }
@@ -165,12 +167,13 @@ function withLogprobs(groups: Group[], key: keyof Rollout, logprobs: number[][])
 }
 
 async function update(groups: Group[], loss: Loss, context: StepContext, number: number) {
-  const { adapter, settings, learningRate, signal } = context;
-  const batching = batchingOf(context, loss.kind === "sft" ? settings.loraDropout : 0);
-  const scored = await call(
-    "backpropagate",
-    { model: adapter.model.handle, adapter: adapter.handle, groups, loss, batching },
-    signal,
+  const { adapter, settings, planner, learningRate, signal, onProgress } = context;
+  const dropout = loss.kind === "sft" ? settings.loraDropout : 0;
+  const lesson = { model: adapter.model.handle, adapter: adapter.handle, groups, loss };
+  // A backward pass starts from a zero gradient, so a retry gives the same one.
+  const scored = await planner.update.run(
+    (choice) => call("backpropagate", { ...lesson, batching: batchingOf(choice, context, dropout) }, signal),
+    (choice) => onProgress?.({ note: `Out of memory. Going on in ${describeUpdate(choice)}.` }),
   );
   context.onUpdate?.();
   const { weightDecay, maxGradientNorm } = settings;
@@ -178,13 +181,8 @@ async function update(groups: Group[], loss: Loss, context: StepContext, number:
   return { ...scored, gradientNorm: await call("step", { adapter: adapter.handle, step }) };
 }
 
-function batchingOf({ adapter, settings, step }: StepContext, dropout: number) {
-  return {
-    tokens: settings.microBatchTokens,
-    checkpointing: settings.checkpointing ?? adapter.model.settings.device !== "cpu",
-    dropout,
-    dropoutKey: [settings.seed, step],
-  };
+function batchingOf({ tokens, checkpointing }: UpdateChoice, { settings, step }: StepContext, dropout: number) {
+  return { tokens, checkpointing, dropout, dropoutKey: [settings.seed, step] };
 }
 
 function mean(values: number[]): number {

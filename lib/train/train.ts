@@ -10,6 +10,7 @@ import { loadModel, type Model } from "../models/model.ts";
 import type { Reporting } from "../progress.ts";
 import { parse } from "../validate.ts";
 import { type Phase, TrainingLoop } from "./loop.ts";
+import { describePlan, limitMemory, planRun } from "./memory.ts";
 import { RunFolder } from "./run-folder.ts";
 import { planSteps } from "./schedule.ts";
 import { defaultMaxPixels, incidentalSettings, stageDefaults, type TrainSettings, trainSettings } from "./settings.ts";
@@ -45,6 +46,9 @@ export async function trainTask<Example extends TrainingExample>(
   const phases = planPhases(items, settings);
   const resolved = { ...settings, maxTokens: settings.maxTokens ?? enoughTokens(items) };
   if (settings.stage === "grpo") requireRoom(model, items, resolved.maxTokens);
+  const planner = planRun(adapter, items, resolved);
+  onProgress?.({ note: describePlan(planner.plan) });
+  await using _ = await limitMemory(model, settings.memory);
 
   const record = {
     ...resolved,
@@ -55,7 +59,7 @@ export async function trainTask<Example extends TrainingExample>(
   };
   // The digests say whether the model and the adapter are the same, wherever they now lie.
   const checkpoint = await folder.begin(record, [...incidentalSettings, "model", "adapter"]);
-  await using loop = new TrainingLoop({ adapter, task, phases, folder, settings: resolved, ...reporting });
+  await using loop = new TrainingLoop({ adapter, task, phases, folder, planner, settings: resolved, ...reporting });
   const accuracies = await loop.run(checkpoint);
 
   const [before, after] = [accuracies[0], accuracies.at(-1)];

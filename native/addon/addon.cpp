@@ -1,12 +1,8 @@
 // The functions that JavaScript calls. Each takes one object, reads it here, and computes on the worker.
-#include <ATen/Parallel.h>
-#include <ATen/detail/CUDAHooksInterface.h>
-#include <torch/version.h>
-
 #include "addon/arguments.h"
 #include "addon/call.h"
+#include "addon/devices.h"
 #include "ops/cpu/arena.h"
-#include "ops/cpu/kernels.h"
 
 namespace dochop::addon {
 namespace {
@@ -18,6 +14,8 @@ using Napi::Value;
 struct Policy {
   Policy(std::shared_ptr<Model> base, const std::vector<Adapter::Target>& targets, uint64_t seed)
       : model(base), adapter(base->linears, targets, base->options, seed) {}
+
+  at::Device device() const { return adapter.weights.device(); }
 
   Tensor& tensor(const std::string& name) {
     if (name == "moments") return optimizer.moments(adapter);
@@ -55,19 +53,12 @@ Result array_result(const Tensor& tensor) {
   };
 }
 
-Value describe(Env env, const Reader&) {
-  return make_object(env,
-                     {{"libtorch", Value::From(env, TORCH_VERSION)},
-                      {"kernels", Value::From(env, cpu::kernels().name)},
-                      {"threads", Value::From(env, at::get_num_threads())},
-                      {"gpus", Value::From(env, at::hasCUDA() ? int{at::detail::getCUDAHooks().deviceCount()} : 0)}});
-}
-
 Value load_model(Env env, const Reader& in) {
   const auto dtype = in["dtype"].choice<at::ScalarType>({{"fp32", at::kFloat}, {"bf16", at::kBFloat16}});
-  const Weights weights(in["tensors"].list(read_stored_tensor),
-                        at::TensorOptions(at::Device(in["device"].text())).dtype(dtype));
-  return run_later(env, [spec = read_spec(in["spec"]), weights]() -> Result {
+  const auto options = at::TensorOptions(read_device(in["device"])).dtype(dtype);
+  const auto stored = in["tensors"].absent() ? std::nullopt : std::optional(in["tensors"].list(read_stored_tensor));
+  return run_later(env, [spec = read_spec(in["spec"]), stored, options]() -> Result {
+    const Weights weights = stored ? Weights(*stored, options) : Weights::random(options);
     return [model = std::make_shared<Model>(spec, weights)](Env js) {
       std::vector<Module> modules;
       for (const auto& linear : model->linears) modules.insert(modules.end(), linear.begin(), linear.end());
@@ -85,8 +76,9 @@ Value load_model(Env env, const Reader& in) {
 template <class T>
 Value dispose(Env env, const Reader& handle) {
   return run_later(env, [held = std::move(handle.handle<T>())]() mutable -> Result {
+    const at::Device device = held->device();
     held.reset();
-    cpu::trim_arena();
+    cpu::arena().trim(), ops::Device::of(device).trim();
     return nullptr;
   });
 }
@@ -221,6 +213,11 @@ Napi::Object initialise(Env env, Napi::Object exports) {
                 }));
   };
   define("describe", describe);
+  define("checkKernels", check_kernels);
+  define("measureCeilings", measure_ceilings);
+  define("timeKernels", time_kernels);
+  define("takePeak", take_peak);
+  define("limitMemory", limit_memory);
   define("loadModel", load_model);
   define("disposeModel", [](Env js, const Reader& in) { return dispose<Model>(js, in["model"]); });
   define("createImage", create_image);

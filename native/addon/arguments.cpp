@@ -25,10 +25,11 @@ DecoderSpec read_decoder(const Reader& in) {
       .output_gate = in["outputGate"].flag(),
       .rope_frequencies = in["ropeFrequencies"].numbers<float>(),
       .rope_axes = in["ropeAxes"].numbers<int64_t>(),
-      .delta = delta.absent() ? std::nullopt
-                              : std::optional(DeltaSpec{delta["keyHeads"].integer(), delta["valueHeads"].integer(),
-                                                        delta["keyWidth"].integer(), delta["valueWidth"].integer(),
-                                                        delta["convolutionTaps"].integer()}),
+      .delta = delta.absent()
+                   ? std::nullopt
+                   : std::optional(ops::DeltaSizes{delta["keyHeads"].integer(), delta["valueHeads"].integer(),
+                                                   delta["keyWidth"].integer(), delta["valueWidth"].integer(),
+                                                   delta["convolutionTaps"].integer()}),
   };
 }
 
@@ -64,6 +65,8 @@ std::vector<T> numbers_or_none(const Reader& in) {
 }
 
 }  // namespace
+
+at::Device read_device(const Reader& in) { return at::Device(in.text() == "cuda" ? "cuda:0" : in.text()); }
 
 ModelSpec read_spec(const Reader& in) {
   return {read_decoder(in["decoder"]), in["tower"].absent() ? std::nullopt : std::optional(read_tower(in["tower"]))};
@@ -121,6 +124,9 @@ Generation read_generation(const Reader& in, const Model& model) {
   generation.stop_tokens = in["stopTokens"].numbers<int32_t>();
   generation.max_tokens = in["maxTokens"].integer();
   generation.pause_tokens = in["pauseTokens"].numbers<int32_t>();
+  const Reader limits = in["limits"];
+  if (!limits.absent())
+    generation.limits = {limits["sequences"].integer(), limits["rows"].integer(), limits["cacheTokens"].integer()};
   generation.drafting = in["drafting"].flag();
   generation.merging = in["merging"].flag();
   return generation;
@@ -157,8 +163,9 @@ GrpoSettings read_grpo_settings(const Reader& in) {
 }
 
 AdamW::Step read_step(const Reader& in) {
-  return {in["number"].integer(), in["learningRate"].number(), in["beta1"].number(),          in["beta2"].number(),
-          in["epsilon"].number(), in["weightDecay"].number(),  in["maxGradientNorm"].number()};
+  return {{in["number"].integer(), in["learningRate"].number(), in["beta1"].number(), in["beta2"].number(),
+           in["epsilon"].number(), in["weightDecay"].number()},
+          in["maxGradientNorm"].number()};
 }
 
 }  // namespace dochop::addon

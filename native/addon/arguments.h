@@ -8,6 +8,7 @@
 
 namespace dochop::addon {
 
+at::Device read_device(const Reader& in);
 ModelSpec read_spec(const Reader& spec);
 at::ScalarType read_stored_type(const Reader& dtype);
 StoredTensor read_stored_tensor(const Reader& tensor);

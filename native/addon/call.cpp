@@ -32,6 +32,8 @@ Napi::Error to_javascript(Napi::Env env, std::exception_ptr error) {
     return make_error(env, "InputError", thrown.what());
   } catch (const ModelError& thrown) {
     return make_error(env, "ModelError", thrown.what());
+  } catch (const c10::OutOfMemoryError& thrown) {
+    return make_error(env, "MemoryError", thrown.what_without_backtrace());
   } catch (const c10::Error& thrown) {
     return make_error(env, "EngineError", thrown.what_without_backtrace());
   } catch (const std::exception& thrown) {

@@ -1,4 +1,4 @@
-// Reads and writes JavaScript values. lib/engine/addon.ts declares the shapes; a wrong one throws, never crashes.
+// Reads and writes JavaScript values. lib/engine/native.ts declares the shapes; a wrong one throws, never crashes.
 #pragma once
 
 #include <napi.h>
@@ -49,7 +49,11 @@ class Reader {
     constexpr auto kind = std::is_same_v<T, float> ? napi_float32_array : napi_uint8_array;
     auto array = as<Napi::TypedArrayOf<T>>(
         value_.IsTypedArray() && value_.As<Napi::TypedArray>().TypedArrayType() == kind, "a typed array");
-    return at::from_blob(array.Data(), {int64_t(array.ElementLength())}, c10::CppTypeToScalarType<T>::value).clone();
+    // Not by libtorch, which would start a second team of threads. With more threads than cores, OpenMP lets them sleep
+    // between operations, and decoding is a third slower.
+    const Tensor copy = at::empty({int64_t(array.ElementLength())}, c10::CppTypeToScalarType<T>::value);
+    std::copy_n(array.Data(), array.ElementLength(), copy.data_ptr<T>());
+    return copy;
   }
 
   // The pointer inside a handle. Emptying it disposes of the handle; work in flight has its own copy.

@@ -43,12 +43,14 @@ void Drafter::learn(const Guess& guess, bool right) {
   records_[guess.match].tried += 1;
 }
 
-std::vector<size_t> worthwhile_lengths(const std::vector<Draft>& drafts, int64_t rows, double balance) {
+std::vector<size_t> worthwhile_lengths(const std::vector<Draft>& drafts, int64_t rows, double balance,
+                                       int64_t most_guesses) {
   std::vector<std::pair<double, size_t>> guesses;
   for (size_t i = 0; i < drafts.size(); ++i) {
     for (const Guess& guess : drafts[i]) guesses.emplace_back(guess.chance, i);
   }
   std::ranges::sort(guesses, std::greater());
+  guesses.resize(std::clamp<int64_t>(most_guesses, 0, std::ssize(guesses)));
 
   std::vector<size_t> lengths(drafts.size());
   double tokens = rows;

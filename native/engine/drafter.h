@@ -33,6 +33,7 @@ class Drafter {
 
 // How many guesses of each draft to run, for the most expected tokens a second. `rows` are in the pass already, and a
 // pass of `balance` rows spends as long on arithmetic as on reading the weights.
-std::vector<size_t> worthwhile_lengths(const std::vector<Draft>& drafts, int64_t rows, double balance);
+std::vector<size_t> worthwhile_lengths(const std::vector<Draft>& drafts, int64_t rows, double balance,
+                                       int64_t most_guesses);
 
 }  // namespace dochop

@@ -1,8 +1,24 @@
 #include "engine/losses.h"
 
-#include <algorithm>
+#include "ops/update.h"
 
 namespace dochop {
+namespace {
+
+std::vector<double> advantages_of(const std::vector<Group>& groups, at::Device device) {
+  std::vector<double> rewards;
+  std::vector<int64_t> bounds = {0};
+  for (const Group& group : groups) {
+    for (const Rollout& rollout : group.rollouts) {
+      require(std::isfinite(rollout.reward), "a reward must be a finite number, not ", rollout.reward);
+      rewards.push_back(rollout.reward);
+    }
+    if (!group.rollouts.empty()) bounds.push_back(std::ssize(rewards));
+  }
+  return to_vector<double>(ops::advantages(to_tensor(rewards, device), bounds));
+}
+
+}  // namespace
 
 std::vector<Sample> samples_of(const std::vector<Group>& groups) {
   std::vector<Sample> samples;
@@ -20,18 +36,6 @@ Scored sft(const Model& model, Adapter& adapter, const std::vector<Group>& group
                        [=](size_t, const Tensor& logprobs) { return -logprobs.sum() / tokens; });
 }
 
-std::vector<double> advantages(const std::vector<Rollout>& group) {
-  // Measured from the first reward, equal rewards cancel without rounding.
-  std::vector<double> rewards;
-  for (const Rollout& rollout : group) {
-    require(std::isfinite(rollout.reward), "a reward must be a finite number, not ", rollout.reward);
-    rewards.push_back(rollout.reward - group[0].reward);
-  }
-  if (rewards.size() < 2) return rewards;
-  const Tensor values = to_tensor(rewards, at::kCPU);
-  return to_vector<double>((values - values.mean()) / (values.std() + 1e-4));
-}
-
 Scored grpo(const Model& model, Adapter& adapter, const std::vector<Group>& groups,
             const ops::Distribution& distribution, const Batching& batching, const GrpoSettings& settings) {
   struct Useful {
@@ -42,18 +46,18 @@ Scored grpo(const Model& model, Adapter& adapter, const std::vector<Group>& grou
   std::vector<Useful> useful;
   std::vector<Sample> samples;
   size_t count = 0, tokens = 0;
+  const std::vector<double> advantages = advantages_of(groups, model.device());
   for (const Group& group : groups) {
-    const std::vector<double> advantage = advantages(group.rollouts);
     for (size_t i = 0; i < group.rollouts.size(); ++i, ++count) {
       const Rollout& rollout = group.rollouts[i];
       if (settings.mask_truncated && rollout.truncated) continue;
       tokens += rollout.chosen_count();
-      if (advantage[i] == 0 && settings.kl_weight == 0) continue;
+      if (advantages[count] == 0 && settings.kl_weight == 0) continue;
       require(rollout.old.empty() || std::ssize(rollout.old) == rollout.chosen_count(),
               "each token needs one old log-probability");
       require(settings.kl_weight == 0 || std::ssize(rollout.reference) == rollout.chosen_count(),
               "KL needs each token's reference log-probability");
-      useful.push_back({&rollout, advantage[i], count});
+      useful.push_back({&rollout, advantages[count], count});
       samples.push_back({&group.prompt, &rollout});
     }
   }

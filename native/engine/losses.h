@@ -33,9 +33,6 @@ struct GrpoSettings {
   bool mask_truncated;
 };
 
-// (reward - mean) / (unbiased deviation + 1e-4), and exactly 0 where all rewards are equal.
-std::vector<double> advantages(const std::vector<Rollout>& group);
-
 // Rollouts that could add nothing to the gradient are not computed, and get no log-probabilities.
 Scored grpo(const Model& model, Adapter& adapter, const std::vector<Group>& groups,
             const ops::Distribution& distribution, const Batching& batching, const GrpoSettings& settings);

@@ -12,11 +12,8 @@ double AdamW::step(Adapter& adapter, const Step& settings) {
   const Tensor gradient = std::exchange(adapter.gradient, {});
   const double norm = gradient.dot(gradient).sqrt().item<double>();
   require<Error>(std::isfinite(norm), "the gradient is not finite");
-  if (norm > settings.max_gradient_norm) gradient.mul_(settings.max_gradient_norm / (norm + 1e-6));
-
-  at::_fused_adamw_({adapter.weights}, {gradient}, {moments(adapter)[0]}, {moments(adapter)[1]}, {},
-                    {at::full({}, settings.number, gradient.options())}, settings.learning_rate, settings.beta1,
-                    settings.beta2, settings.weight_decay, settings.epsilon, /*amsgrad=*/false, /*maximize=*/false);
+  const double clip = norm > settings.max_gradient_norm ? settings.max_gradient_norm / (norm + 1e-6) : 1;
+  ops::adamw(adapter.weights, gradient, clip, moments(adapter), settings);
   adapter.refresh();
   return norm;
 }

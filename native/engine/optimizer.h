@@ -2,13 +2,13 @@
 #pragma once
 
 #include "models/adapter.h"
+#include "ops/update.h"
 
 namespace dochop {
 
 struct AdamW {
-  struct Step {
-    int64_t number;  // from 1
-    double learning_rate, beta1, beta2, epsilon, weight_decay, max_gradient_norm;
+  struct Step : ops::AdamStep {
+    double max_gradient_norm;
   };
 
   // Applies the adapter's gradient, and returns its norm before clipping. If that is not finite, nothing changes.

@@ -1,14 +1,15 @@
 #include "engine/scheduler.h"
 
-#include "engine/forward.h"
 #include "ops/random.h"
 
 namespace dochop {
 namespace {
 
-constexpr size_t kMostSequences = 64;
+constexpr int64_t kEnoughSequences = 64;     // more join only to keep a page together
 constexpr int64_t kPromptRowsPerPass = 512;  // more pages wait for the next pass
 constexpr int64_t kLongestDraft = 16;
+constexpr int64_t kMostPassesAhead = 8;
+constexpr double kCostOfWaiting = 0.05;  // for the host to read a GPU's tokens, as a share of a pass
 
 // Arithmetic rate over memory bandwidth, in rows. A constant, because a measured one would make batches depend on
 // timing.
@@ -17,7 +18,11 @@ double balance(at::Device device) { return device.is_cpu() ? 20 : 128; }
 }  // namespace
 
 Scheduler::Scheduler(std::shared_ptr<const Model> model, std::shared_ptr<const Adapter> adapter)
-    : model_(std::move(model)), adapter_(std::move(adapter)), tree_(std::make_unique<Tree>(*model_)) {}
+    : model_(std::move(model)),
+      adapter_(std::move(adapter)),
+      tree_(std::make_unique<Tree>(*model_)),
+      cache_(model_->spec.decoder, model_->options),
+      replay_(*model_) {}
 
 void Scheduler::add(Generation generation) {
   require(generation.max_tokens > 0, "at least one token must be asked for");
@@ -53,8 +58,8 @@ void Scheduler::admit() {
       Generation::Request& request = call.requests[call.admitted];
       // A page's prompts go in together if they can at all, so that the page is computed once.
       const bool same_page = page && request.prompt.page() == page;
-      const size_t room = same_page ? 2 * kMostSequences : kMostSequences;
-      if (!sequences_.empty() && sequences_.size() + request.completions.size() > room) return;
+      const int64_t most = calls_.front().limits.sequences, room = same_page ? most : std::min(most, kEnoughSequences);
+      if (!sequences_.empty() && std::ssize(sequences_) + std::ssize(request.completions) > room) return;
       if (!same_page && new_rows_ >= kPromptRowsPerPass) return;
 
       Node* node = tree_->add(request.prompt);
@@ -69,24 +74,27 @@ void Scheduler::admit() {
 
 void Scheduler::decode() {
   std::vector<Row> rows = gather_rows();
-  add_drafts(rows, new_rows_);
-  std::vector<Node*> wanted;
-  for (const Row& row : rows) wanted.insert(wanted.end(), row.nodes.begin(), row.nodes.end());
-  for (Node* node : wanted) Tree::hold(node);
-
-  const Forward forward(*model_, *tree_, wanted, {.adapter = adapter_.get(), .cache = &cache_});
-  const Tensor logits = model_->decoder.logits(forward.hidden());
-  // Each call has its own distribution, and its rows are consecutive.
-  int64_t first = 0;
-  for (auto begin = rows.begin(), end = begin; begin != rows.end(); begin = end) {
-    Call& call = *begin->sequences[0]->call;
-    int64_t count = 0;
-    for (; end != rows.end() && end->sequences[0]->call == &call; ++end) count += std::ssize(end->nodes);
-    sample(call, {begin, end}, logits.narrow(0, first, count));
-    first += count;
+  const std::vector<size_t> lengths = propose_drafts(rows);
+  const int64_t passes = passes_ahead(rows, lengths);
+  for (size_t i = 0; i < rows.size() && passes == 1; ++i) {
+    std::vector<Node*>& nodes = rows[i].nodes;
+    for (size_t j = 0; j < lengths[i]; ++j)
+      nodes.push_back(Tree::hold(tree_->extend(nodes.back(), rows[i].draft[j].token)));
   }
 
-  for (Node* node : wanted) node->after.reset(), tree_->release(node);
+  const ops::Draws draws = passes == 1 ? compute(rows, 0) : run_ahead(rows, passes);
+  const std::vector<int64_t> tokens = to_vector<int64_t>(draws.tokens);
+  const std::vector<float> logprobs = to_vector<float>(draws.logprobs);
+  size_t draw = 0;
+  for (const Row& row : rows) {
+    for (Sequence* sequence : row.sequences) {
+      advance(*sequence, row, &tokens[draw], &logprobs[draw]);
+      draw += row.nodes.size();
+    }
+  }
+  for (const Row& row : rows) {
+    for (Node* node : row.nodes) node->after.reset(), tree_->release(node);
+  }
 }
 
 std::vector<Scheduler::Row> Scheduler::gather_rows() {
@@ -94,13 +102,14 @@ std::vector<Scheduler::Row> Scheduler::gather_rows() {
   std::map<std::pair<const Generation::Request*, const Node*>, size_t> places;
   for (Sequence& sequence : sequences_) {
     const auto [place, is_new] = places.try_emplace({sequence.request, sequence.node}, rows.size());
-    if (is_new) rows.push_back({.sequences = {}, .draft = {}, .nodes = {sequence.node}});
+    if (is_new) rows.push_back({.sequences = {}, .draft = {}, .nodes = {Tree::hold(sequence.node)}});
     rows[place->second].sequences.push_back(&sequence);
   }
   return rows;
 }
 
-void Scheduler::add_drafts(std::vector<Row>& rows, int64_t other_rows) {
+// Returns how much of each row's draft is worth checking.
+std::vector<size_t> Scheduler::propose_drafts(std::vector<Row>& rows) {
   std::vector<Draft> drafts;
   for (Row& row : rows) {
     const auto& [call, request, completion, key, node] = *row.sequences[0];
@@ -117,39 +126,74 @@ void Scheduler::add_drafts(std::vector<Row>& rows, int64_t other_rows) {
     row.draft.erase(pause, row.draft.end());
     drafts.push_back(row.draft);
   }
-  const std::vector<size_t> lengths =
-      worthwhile_lengths(drafts, std::ssize(rows) + other_rows, balance(model_->device()));
+  return worthwhile_lengths(drafts, std::ssize(rows) + new_rows_, balance(model_->device()),
+                            calls_.front().limits.rows - std::ssize(rows));
+}
+
+// A GPU can feed its own tokens back for several passes, unless the host has some use for them.
+int64_t Scheduler::passes_ahead(const std::vector<Row>& rows, const std::vector<size_t>& draft_lengths) const {
+  if (!replay_.is_available() || new_rows_ > 0 || rows.size() < sequences_.size()) return 1;
+  int64_t passes = kMostPassesAhead;
+  double drafted = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
-    std::vector<Node*>& nodes = rows[i].nodes;
-    for (size_t j = 0; j < lengths[i]; ++j) nodes.push_back(tree_->extend(nodes.back(), rows[i].draft[j].token));
+    const Sequence& sequence = *rows[i].sequences[0];
+    if (!sequence.call->pause_tokens.empty()) return 1;
+    passes = std::min(passes, sequence.call->max_tokens - std::ssize(sequence.completion->tokens));
+    for (size_t j = 0; j < draft_lengths[i]; ++j) drafted += rows[i].draft[j].chance;
   }
+  return drafted > kCostOfWaiting * rows.size() ? 1 : passes;
+}
+
+// A pass's shape does not depend on its tokens, so the host lays each out while the GPU computes those before.
+ops::Draws Scheduler::run_ahead(std::vector<Row>& rows, int64_t passes) {
+  std::vector<ops::Draws> draws = {compute(rows, 0)};
+  for (int64_t pass = 1; pass < passes; ++pass) {
+    for (Row& row : rows) {
+      row.nodes.push_back(Tree::hold(tree_->extend(row.nodes.back(), 0, /*merge=*/false)));
+      row.runs_ahead = true, row.draft.clear();
+    }
+    for (Row& row : rows) row.nodes[pass - 1]->after.reset();
+    draws.push_back(compute(rows, pass, draws.back().tokens));
+  }
+  const ops::Draws joined = ops::Draws::join(draws);
+  return {joined.tokens.view({passes, -1}).t(), joined.logprobs.view({passes, -1}).t()};
+}
+
+// One pass, over each row's nodes from number `from`. Their `tokens` are given where only the device knows them.
+ops::Draws Scheduler::compute(const std::vector<Row>& rows, size_t from, const Tensor& tokens) {
+  if (tree_->slots() > cache_.capacity()) {
+    replay_.forget();
+    const int64_t planned = calls_.front().limits.cache_tokens;
+    cache_.grow(tree_->slots() <= planned ? planned : tree_->slots() * 3 / 2);
+  }
+  std::vector<Node*> wanted;
+  for (const Row& row : rows) wanted.insert(wanted.end(), row.nodes.begin() + from, row.nodes.end());
+  const Layout layout(*model_, *tree_, wanted, {.adapter = adapter_.get(), .cache = &cache_});
+  return sample(rows, from, replay_.logits(layout, tokens));
 }
 
 // Draws every sequence's token at every node of its row at once; advance() keeps those that the draft reaches.
-void Scheduler::sample(Call& call, const std::vector<Row>& rows, const Tensor& logits) {
-  std::vector<int64_t> logit_rows, keys;
+ops::Draws Scheduler::sample(const std::vector<Row>& rows, size_t from, const Tensor& logits) const {
+  std::vector<ops::Draws> draws;
   int64_t first = 0;
-  for (const Row& row : rows) {
-    for (const Sequence* sequence : row.sequences) {
-      for (size_t i = 0; i < row.nodes.size(); ++i) {
-        logit_rows.push_back(first + i);
-        keys.push_back(subkey(sequence->key, sequence->completion->tokens.size() + i));
+  // Each call has its own distribution, and its rows are consecutive.
+  for (auto row = rows.begin(); row != rows.end();) {
+    const Call* call = row->sequences[0]->call;
+    std::vector<int64_t> logit_rows, keys;
+    int64_t count = 0;
+    for (; row != rows.end() && row->sequences[0]->call == call; count += (row++)->nodes.size() - from) {
+      for (const Sequence* sequence : row->sequences) {
+        for (size_t i = from; i < row->nodes.size(); ++i) {
+          logit_rows.push_back(count + i - from);
+          keys.push_back(subkey(sequence->key, sequence->completion->tokens.size() + i));
+        }
       }
     }
-    first += std::ssize(row.nodes);
+    draws.push_back(ops::sample(logits.narrow(0, first, count), to_tensor(logit_rows, logits.device()),
+                                to_tensor(keys, logits.device()), call->distribution));
+    first += count;
   }
-  const ops::Draws draws =
-      ops::sample(logits, to_tensor(logit_rows, logits.device()), to_tensor(keys, logits.device()), call.distribution);
-  const std::vector<int64_t> tokens = to_vector<int64_t>(draws.tokens);
-  const std::vector<float> logprobs = to_vector<float>(draws.logprobs);
-
-  size_t draw = 0;
-  for (const Row& row : rows) {
-    for (Sequence* sequence : row.sequences) {
-      advance(*sequence, row, &tokens[draw], &logprobs[draw]);
-      draw += row.nodes.size();
-    }
-  }
+  return ops::Draws::join(draws);
 }
 
 bool Scheduler::Call::append(Completion& completion, int32_t token) const {
@@ -166,7 +210,8 @@ void Scheduler::advance(Sequence& sequence, const Row& row, const int64_t* token
     const bool as_drafted = i < row.draft.size() && row.draft[i].token == tokens[i];
     if (i < row.draft.size() && &sequence == row.sequences[0]) drafter_.learn(row.draft[i], as_drafted);
     if (!sequence.call->append(*sequence.completion, tokens[i])) return;
-    if (!as_drafted || i + 1 == row.nodes.size()) return move_on(sequence, row.nodes[i], tokens[i]);
+    if (!(as_drafted || row.runs_ahead) || i + 1 == row.nodes.size()) return move_on(sequence, row.nodes[i], tokens[i]);
+    row.nodes[i + 1]->token = tokens[i];
   }
 }
 

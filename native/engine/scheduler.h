@@ -6,7 +6,7 @@
 #include <list>
 
 #include "engine/drafter.h"
-#include "engine/tree.h"
+#include "engine/replay.h"
 
 namespace dochop {
 
@@ -24,7 +24,15 @@ struct Generation {
     std::vector<Completion> completions;  // as many as there are to sample
   };
 
+  // What bounds a scheduler's memory. Its oldest call's apply.
+  struct Limits {
+    int64_t sequences = 128;   // running at once; a request that has more runs alone
+    int64_t rows = 128;        // that drafts may fill a pass up to; each has its logits and its recurrent state
+    int64_t cache_tokens = 0;  // to allocate at once; the cache still grows if it must
+  };
+
   std::vector<Request> requests;
+  Limits limits;
   ops::Distribution distribution;
   Tokens stop_tokens;
   int64_t max_tokens;
@@ -70,14 +78,18 @@ class Scheduler {
   struct Row {
     std::vector<Sequence*> sequences;
     Draft draft;
-    std::vector<Node*> nodes;  // that node, then as much of the draft as this pass checks
+    std::vector<Node*> nodes;  // that node, then as much of the draft as this step checks
+    bool runs_ahead = false;   // the later nodes are no draft, but whatever its one sequence draws
   };
 
   void admit();
   void decode();
   std::vector<Row> gather_rows();
-  void add_drafts(std::vector<Row>& rows, int64_t other_rows);
-  void sample(Call& call, const std::vector<Row>& rows, const Tensor& logits);
+  std::vector<size_t> propose_drafts(std::vector<Row>& rows);
+  int64_t passes_ahead(const std::vector<Row>& rows, const std::vector<size_t>& draft_lengths) const;
+  ops::Draws run_ahead(std::vector<Row>& rows, int64_t passes);
+  ops::Draws compute(const std::vector<Row>& rows, size_t from, const Tensor& tokens = {});
+  ops::Draws sample(const std::vector<Row>& rows, size_t from, const Tensor& logits) const;
   void advance(Sequence& sequence, const Row& row, const int64_t* tokens, const float* logprobs);
   void move_on(Sequence& sequence, Node* from, int32_t token);
   void retire();
@@ -86,6 +98,7 @@ class Scheduler {
   std::shared_ptr<const Adapter> adapter_;
   std::unique_ptr<Tree> tree_;
   KeyValueCache cache_;
+  Replay replay_;
   Drafter drafter_;
   std::list<Call> calls_;
   std::vector<Sequence> sequences_;

@@ -77,20 +77,21 @@ Scored run(const Model& model, const Adapter* adapter, const std::vector<Sample>
               "given positions must ascend, within their completion");
     }
 
-    const Forward forward(model, tree, predictors,
-                          {adapter, nullptr, batching.checkpointing, batching.dropout, batching.dropout_key});
-    const Tensor distinct = model.decoder.logprobs(forward.hidden(), to_tensor(targets, model.device()), distribution);
-    const Tensors logprobs = distinct.index_select(0, to_tensor(picks, model.device())).split_with_sizes(lengths);
-    Tensors terms;
-    for (size_t j = 0; j < batch.size(); ++j) {
-      scored.logprobs[batch[j]] = to_vector<float>(logprobs[j]);
-      if (term) terms.push_back(term(batch[j], logprobs[j]));
+    const PassOptions options{adapter, nullptr, batching.checkpointing, batching.dropout, batching.dropout_key};
+    Pass pass = Layout(model, tree, predictors, options).pass(model.device());
+    const Tensor distinct =
+        model.decoder.logprobs(model.decoder(pass), to_tensor(targets, model.device()), distribution);
+    const Tensor picked = distinct.index_select(0, to_tensor(picks, model.device()));
+    if (term) {
+      Tensors terms = picked.split_with_sizes(lengths);
+      for (size_t j = 0; j < batch.size(); ++j) terms[j] = term(batch[j], terms[j]);
+      const Tensor loss = at::stack(terms).sum();
+      loss.backward();
+      scored.loss += loss.item<double>();
     }
-    scored.rows += forward.row_count();
-    if (!term) continue;
-    const Tensor loss = at::stack(terms).sum();
-    loss.backward();
-    scored.loss += loss.item<double>();
+    const Tensors logprobs = picked.detach().cpu().split_with_sizes(lengths);
+    for (size_t j = 0; j < batch.size(); ++j) scored.logprobs[batch[j]] = to_vector<float>(logprobs[j]);
+    scored.rows += pass.tokens.numel();
   }
   return scored;
 }
@@ -118,8 +119,9 @@ Tensor embed(const Model& model, const Adapter* adapter, const std::vector<Promp
     Tree tree(model);
     std::vector<Node*> ends;
     for (const size_t i : batch) ends.push_back(tree.add(prompts[i]));
-    const Forward forward(model, tree, ends, {.adapter = adapter});
-    for (size_t j = 0; j < batch.size(); ++j) states[batch[j]].copy_(forward.hidden()[j]);
+    Pass pass = Layout(model, tree, ends, {.adapter = adapter}).pass(model.device());
+    const Tensor hidden = model.decoder(pass);
+    for (size_t j = 0; j < batch.size(); ++j) states[batch[j]].copy_(hidden[j]);
   }
   return states / states.norm(2, 1, true);
 }

@@ -1,7 +1,7 @@
 // Log-probabilities of given completions, and the backward pass of any loss on them.
 #pragma once
 
-#include "engine/forward.h"
+#include "engine/layout.h"
 
 namespace dochop {
 

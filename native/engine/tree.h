@@ -24,8 +24,8 @@ struct Node {
   int64_t row = -1;  // in the pass that computes it
 
   // A recurrent model's state on either side of this token. Each is kept only as long as a pass may need it.
-  std::shared_ptr<const RecurrentState> before;
-  std::shared_ptr<RecurrentState> after;
+  std::shared_ptr<const ops::RecurrentState> before;
+  std::shared_ptr<ops::RecurrentState> after;
 };
 
 class Tree {

@@ -1,6 +1,7 @@
 #include "engine/worker.h"
 
 #include <ATen/Parallel.h>
+#include <c10/core/AutogradState.h>
 
 namespace dochop {
 
@@ -35,6 +36,8 @@ void Worker::push(Task task) {
 
 void Worker::run() {
   at::init_num_threads();
+  // A GPU's backward pass would otherwise run on another thread, which no abort flag reaches.
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
   while (true) {
     std::function<void()> task;
     {

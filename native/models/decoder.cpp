@@ -1,19 +1,18 @@
 #include "models/decoder.h"
 
-#include "ops/autograd.h"
-
 namespace dochop {
 namespace {
 
-constexpr int64_t kLogitsPerChunk = 24 << 20;
+// A chunk needs a few hundred rows, or reading the head takes longer than multiplying by it.
+constexpr int64_t kLogitsPerChunk = 24 << 20, kLeastChunkRows = 256;
 constexpr int64_t kVocabularySlice = 3072;
 
 ops::Matrix load_table(Weights& weights, const std::string& name, const DecoderSpec& spec) {
   return {weights.take(name, {spec.vocabulary, spec.width}), weights.dtype()};
 }
 
-Norm load_norm(Weights& weights, const std::string& module, const DecoderSpec& spec) {
-  return Norm::rms(weights, module, spec.width, spec.norm_epsilon, spec.norm_offset);
+ops::Norm load_norm(Weights& weights, const std::string& module, const DecoderSpec& spec) {
+  return load_rms_norm(weights, module, spec.width, spec.norm_epsilon, spec.norm_offset);
 }
 
 }  // namespace
@@ -40,32 +39,30 @@ Decoder::Decoder(Weights& weights, const DecoderSpec& spec)
 // The residual stream is float whatever the weights are.
 Tensor Decoder::Layer::operator()(const Tensor& x, const Pass& pass) const {
   throw_if_aborted();
-  const Tensor mixed = (*mixer)(mixer_norm.of(x), x, pass);
-  const Tensors halves = gate_up(mlp_norm.of(mixed), pass.lora).chunk(2, 1);
-  return down([halves] { return ops::gate(halves[1], halves[0], ops::Opening::kSilu); }, pass.lora, mixed);
+  const auto [mixed, normed] = mlp_norm.fork((*mixer)(mixer_norm.fork(x), pass));
+  const Tensors halves = gate_up(normed, pass.lora).chunk(2, 1);
+  return down(ops::recomputed([halves] { return ops::gate(halves[1], halves[0], ops::Opening::kSilu); }), pass.lora,
+              mixed);
 }
 
-ops::Rotation Decoder::rotation(const Tensor& positions) const {
-  return ops::Rotation::by(positions.index_select(1, axes_).to(at::kFloat) * frequencies_);
-}
-
-Tensor Decoder::operator()(const Tensor& tokens, const Sights& sights, const Pass& pass, const Tensor& wanted,
-                           bool checkpointing) const {
-  Tensor x = embeddings_.rows(tokens).requires_grad_(at::GradMode::is_enabled());
+Tensor Decoder::operator()(Pass& pass) const {
+  const Sights& sights = pass.sights;
+  pass.rotation = ops::Rotation::by(pass.positions.index_select(1, axes_).to(at::kFloat) * frequencies_);
+  Tensor x = embeddings_.rows(pass.tokens).requires_grad_(at::GradMode::is_enabled());
   if (!sights.features.empty()) x = x.index_copy(0, sights.rows, sights.features[0].to(at::kFloat));
   for (size_t i = 0; i < layers_.size(); ++i) {
     const auto layer = [&layer = layers_[i], &pass](const Tensors& in) { return layer(in[0], pass); };
-    x = checkpointing ? ops::checkpoint(layer, {x}) : layer({x});
+    x = pass.checkpointing ? ops::checkpoint(layer, {x}) : layer({x});
     if (i + 1 < sights.features.size()) x = x.index_add(0, sights.rows, sights.features[i + 1].to(at::kFloat));
   }
-  return norm_(x.index_select(0, wanted));
+  return norm_(x.index_select(0, pass.wanted));
 }
 
 // A log-probability depends on its own row alone, so its gradient is found at once, while the logits are at hand,
 // and the backward pass only scales it.
 Tensor Decoder::logprobs(const Tensor& hidden, const Tensor& targets, const ops::Distribution& distribution) const {
   const bool training = ops::needs_gradient({hidden});
-  const int64_t chunks = (hidden.size(0) * head_.outputs() - 1) / kLogitsPerChunk + 1;
+  const int64_t chunks = (hidden.size(0) - 1) / std::max(kLogitsPerChunk / head_.outputs(), kLeastChunkRows) + 1;
   const Tensors states = hidden.detach().chunk(chunks), tokens = targets.chunk(chunks);
   Tensors values, slopes;
   for (size_t i = 0; i < states.size(); ++i) {
@@ -80,8 +77,9 @@ Tensor Decoder::logprobs(const Tensor& hidden, const Tensor& targets, const ops:
   });
 }
 
-// d_logits · head, in slices, so that the head is never transposed whole.
+// d_logits · head. On a CPU, transposing is a copy, so the head goes in slices.
 Tensor Decoder::through_head(const Tensor& d_logits) const {
+  if (!d_logits.is_cpu()) return ops::matmul(d_logits, head_.transposed(), at::kFloat);
   Tensor total;
   for (int64_t begin = 0; begin < head_.outputs(); begin += kVocabularySlice) {
     const int64_t end = std::min(begin + kVocabularySlice, head_.outputs());

@@ -6,23 +6,12 @@
 
 namespace dochop {
 
-// Picture features for some of a pass's rows. features[0] replaces their embeddings, and features[i + 1] is added
-// to them after layer i (Qwen3-VL's DeepStack).
-struct Sights {
-  Tensor rows;
-  Tensors features;
-};
-
 class Decoder {
  public:
   Decoder(Weights& weights, const DecoderSpec& spec);
 
-  // `positions` is [rows, 3]: time, row and column.
-  ops::Rotation rotation(const Tensor& positions) const;
-
-  // The final hidden states of the rows `wanted`. With `checkpointing`, the backward pass recomputes each layer.
-  Tensor operator()(const Tensor& tokens, const Sights& sights, const Pass& pass, const Tensor& wanted,
-                    bool checkpointing) const;
+  // The final hidden states of the wanted rows. `pass` must outlive any backward pass through them.
+  Tensor operator()(Pass& pass) const;
 
   // Float, [rows, vocabulary].
   Tensor logits(const Tensor& hidden) const { return ops::matmul(hidden, head_, at::kFloat); }
@@ -32,9 +21,9 @@ class Decoder {
 
  private:
   struct Layer {
-    Norm mixer_norm;
+    ops::Norm mixer_norm;
     std::unique_ptr<Mixer> mixer;
-    Norm mlp_norm;
+    ops::Norm mlp_norm;
     Linear gate_up, down;
 
     Tensor operator()(const Tensor& x, const Pass& pass) const;
@@ -44,7 +33,7 @@ class Decoder {
 
   ops::Matrix embeddings_, head_;
   std::vector<Layer> layers_;
-  Norm norm_;
+  ops::Norm norm_;
   Tensor frequencies_, axes_;
 };
 

@@ -1,6 +1,8 @@
 // A picture in a prompt. Prompts that hold the same Image share its tokens, and a frozen tower sees it only once.
 #pragma once
 
+#include <future>
+
 #include "models/tower.h"
 #include "ops/resize.h"
 
@@ -21,7 +23,8 @@ struct ImagePlan {
 class Image {
  public:
   // Only an image made `for_adapted_tower` keeps its pixels once the frozen tower has seen it.
-  Image(const std::shared_ptr<const Tower>& tower, Tensor pixels, ImagePlan plan, bool for_adapted_tower);
+  // For a tower on a GPU, resizing starts at once, on a thread of its own.
+  Image(const std::shared_ptr<const Tower>& tower, const Tensor& pixels, const ImagePlan& plan, bool for_adapted_tower);
 
   bool belongs_to(const Tower* tower) const { return tower && tower == tower_.lock().get(); }
   int64_t token_count() const { return extent_.rows * extent_.columns; }
@@ -31,8 +34,7 @@ class Image {
 
  private:
   std::weak_ptr<const Tower> tower_;  // an image does not keep a disposed model in memory
-  Tensor pixels_;
-  ImagePlan plan_;
+  std::function<Tensors()> views_;
   bool keeps_pixels_;
   Extent extent_{0, 1};
   Tensors frozen_features_;

@@ -1,6 +1,5 @@
 #include "models/linear.h"
 
-#include "ops/autograd.h"
 #include "ops/softmax.h"
 
 namespace dochop {
@@ -18,19 +17,20 @@ Linear::Linear(Weights& weights, const std::vector<Part>& parts, int64_t inputs,
   if (bias == kBias) bias_ = at::cat(biases);
 }
 
-Tensor Linear::operator()(const Input& input, const Lora& lora, const Tensor& residual) const {
-  return apply(input(), input, lora, {.residual = residual});
+Tensor Linear::operator()(const ops::Activation& input, const Lora& lora, const Tensor& residual) const {
+  return apply(input, lora, {.residual = residual});
 }
 
-Tensor Linear::with_gelu(const Input& input, const Lora& lora) const {
-  const Tensor x = input();
-  return ops::needs_gradient({x}) ? at::gelu(apply(x, input, lora, {}), "tanh") : apply(x, input, lora, {.gelu = true});
+Tensor Linear::with_gelu(const ops::Activation& input, const Lora& lora) const {
+  return ops::needs_gradient({input.value}) ? at::gelu(apply(input, lora, {}), "tanh")
+                                            : apply(input, lora, {.gelu = true});
 }
 
-Tensor Linear::apply(const Tensor& x, const Input& input, const Lora& lora, ops::Epilogue epilogue) const {
+Tensor Linear::apply(const ops::Activation& input, const Lora& lora, ops::Epilogue epilogue) const {
+  const Tensor& x = input.value;
   epilogue.bias = bias_;
   if (const auto* update = lora.adapter ? lora.adapter->update(index_) : nullptr) {
-    const Tensor seen = lora.dropout > 0 ? x.detach() * dropout_mask(lora, x.device()) : x;
+    const Tensor seen = lora.dropout > 0 ? x.detach() * dropout_mask(lora) : x;
     epilogue.side_x = ops::matmul(seen, update->down, weight_.dtype());
     epilogue.side = &update->up;
   }
@@ -38,24 +38,25 @@ Tensor Linear::apply(const Tensor& x, const Input& input, const Lora& lora, ops:
   const Tensor y = ops::matmul(x, weight_, adds ? at::kFloat : weight_.dtype(), epilogue);
   if (!ops::needs_gradient({x})) return y;
   // The adapter's gradient is a side effect of x's, so a pass that trains must start from a tensor that needs one.
-  return ops::attach(y, adds ? Tensors{x, epilogue.residual} : Tensors{x},
-                     [=, this, low = epilogue.side_x](const Tensor& d_y) {
-                       const Tensor d_x = backward(d_y, input, low, lora);
-                       return adds ? Tensors{d_x, d_y} : Tensors{d_x};
-                     });
+  return ops::differentiable(y, adds ? Tensors{x, epilogue.residual} : Tensors{x},
+                             [this, adds, lora, again = input.again, low = epilogue.side_x](const Tensor& d_y) {
+                               const Tensor d_x = backward(d_y.to(weight_.dtype()), again, low, lora);
+                               return adds ? Tensors{d_x, d_y} : Tensors{d_x};
+                             });
 }
 
-Tensor Linear::dropout_mask(const Lora& lora, at::Device device) const {
-  return ops::dropout_mask(*lora.token_keys, index_, weight_.inputs(), lora.dropout, device);
+Tensor Linear::dropout_mask(const Lora& lora) const {
+  return ops::dropout_mask(lora.token_keys, index_, weight_.inputs(), lora.dropout);
 }
 
 // `low` is x · downᵀ, undefined where there is no update.
-Tensor Linear::backward(const Tensor& d_y, const Input& input, const Tensor& low, const Lora& lora) const {
+Tensor Linear::backward(const Tensor& d_y, const std::function<Tensor()>& input, const Tensor& low,
+                        const Lora& lora) const {
   const at::ScalarType dtype = weight_.dtype();
   if (!low.defined()) return ops::matmul(d_y, weight_.transposed(), dtype);
 
   const Adapter::Update& update = *lora.adapter->update(index_);
-  const Tensor mask = lora.dropout > 0 ? dropout_mask(lora, d_y.device()) : Tensor();
+  const Tensor mask = lora.dropout > 0 ? dropout_mask(lora) : Tensor();
   const Tensor d_low = ops::matmul(d_y, update.up.transposed(), dtype);
   const auto over_tokens = [&](const Tensor& a, const Tensor& b) {  // aᵀ · b
     return ops::matmul(a.t(), ops::Matrix(b.t(), dtype), at::kFloat);

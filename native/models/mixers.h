@@ -14,8 +14,8 @@ class Mixer {
 
   virtual ~Mixer() = default;
 
-  // residual + mix(input)
-  virtual Tensor operator()(const Linear::Input& input, const Tensor& residual, const Pass& pass) const = 0;
+  // input.residual + mix(input.normed)
+  virtual Tensor operator()(const ops::Norm::Fork& input, const Pass& pass) const = 0;
 };
 
 }  // namespace dochop

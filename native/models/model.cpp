@@ -1,7 +1,5 @@
 #include "models/model.h"
 
-#include <algorithm>
-
 namespace dochop {
 namespace {
 
@@ -17,7 +15,7 @@ const ModelSpec& checked(const ModelSpec& spec) {
   const int64_t pairs = std::ssize(decoder.rope_frequencies);
   require<ModelError>(pairs == std::ssize(decoder.rope_axes) && 2 * pairs <= decoder.head_width, pairs,
                       " rotary pairs do not fit a head of ", decoder.head_width);
-  require<ModelError>(decoder.delta.has_value() || !std::ranges::count(decoder.layers, Mixing::kDelta),
+  require<ModelError>(decoder.delta.has_value() || decoder.count(Mixing::kDelta) == 0,
                       "Gated DeltaNet's sizes are missing");
   if (decoder.delta)
     require_multiple(decoder.delta->value_heads, decoder.delta->key_heads, "Gated DeltaNet value heads");

@@ -2,51 +2,35 @@
 // that mix tokens need to know that.
 #pragma once
 
-#include <memory>
-
+#include "models/cache.h"
 #include "models/linear.h"
 #include "ops/attention.h"
+#include "ops/delta_net.h"
 
 namespace dochop {
 
-// Keys and values of earlier passes, a slot a token. Each attention layer grows its own entry as needed.
-struct KeyValueCache {
-  struct Entry {
-    Tensor keys, values;  // [slots, kv_heads, head_width]
-  };
-  std::map<int64_t, Entry> layers;
-  int64_t slots = 0;  // one more than the highest in use
-};
-
-// What a Gated DeltaNet layer knows after a token, for each such layer.
-struct RecurrentState {
-  struct Entry {
-    Tensor memory;  // [value_heads, key_width, value_width]
-    Tensor tail;    // the convolution's latest inputs, oldest first: [taps - 1, channels]
-  };
-  std::map<int64_t, Entry> layers;
-};
-
-// The rows [begin, end), each the parent of the next.
-struct Segment {
-  int64_t begin, end;
-  int64_t parent;                                // the segment that ends with begin's parent, or -1
-  std::shared_ptr<const RecurrentState> before;  // where that parent was computed in an earlier pass
-  std::shared_ptr<RecurrentState> after;         // filled in, if not null
+// Picture features for some of a pass's rows. features[0] replaces their embeddings, and features[i + 1] is added
+// to them after layer i (Qwen3-VL's DeepStack).
+struct Sights {
+  Tensor rows;
+  Tensors features;
 };
 
 struct Pass {
-  Lora lora;
-  ops::Rotation rotation;
+  Tensor tokens;     // [rows], int64
+  Tensor positions;  // [rows, 3], int32: time, row and column
+  Tensor wanted;     // the rows whose final hidden states are the result, int64
+  Sights sights;
+
   ops::Visibility visibility;
+  ops::Recurrence recurrence;
+  const KeyValueCache* cache = nullptr;  // null in training, where a pass holds whole sequences
+  Tensor slots;                          // [rows], int32: where each key and value goes
 
-  KeyValueCache* cache = nullptr;  // null in training, where a pass holds whole sequences
-  Tensor slots;                    // where each row's key and value go
+  Lora lora;
+  bool checkpointing = false;  // the backward pass recomputes each layer
 
-  std::vector<Segment> segments;
-  // [rows, taps]: each row's latest ancestors and itself. It indexes the rows followed by the tails of the segments
-  // that have a `before`; -1 lies before the start of the text.
-  Tensor history;
+  ops::Rotation rotation;  // which the decoder finds from `positions`
 };
 
 }  // namespace dochop

@@ -1,16 +1,11 @@
 // A model's architecture, in terms that no family owns. lib/engine/spec.ts documents each field and fills them in.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
+#include <algorithm>
+
+#include "ops/delta_net.h"
 
 namespace dochop {
-
-struct DeltaSpec {
-  int64_t key_heads = 0, value_heads = 0, key_width = 0, value_width = 0, convolution_taps = 0;
-};
 
 enum class Mixing { kAttention, kDelta };
 
@@ -24,7 +19,9 @@ struct DecoderSpec {
   bool query_key_norm, output_gate;
   std::vector<float> rope_frequencies;
   std::vector<int64_t> rope_axes;
-  std::optional<DeltaSpec> delta;
+  std::optional<ops::DeltaSizes> delta;
+
+  int64_t count(Mixing kind) const { return std::ranges::count(layers, kind); }
 };
 
 enum class TowerKind { kSiglip, kQwen, kIntern };

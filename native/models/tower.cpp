@@ -49,7 +49,8 @@ Extent Tower::extent(int64_t height, int64_t width) const {
 Tensors Tower::operator()(const Tensors& views, const Lora& lora, bool checkpointing) const {
   std::vector<Tensors> levels(spec_.deep_stack.size() + 1);
   for (const Tensor& view : views) {
-    for (const Tensor& strip : view.to(gain_.device()).split(piece_side() ? piece_side() : view.size(0))) {
+    for (const Tensor& strip :
+         (device().is_cpu() ? view : send(view, device())).split(piece_side() ? piece_side() : view.size(0))) {
       for (const Tensor& pixels : strip.split(piece_side() ? piece_side() : view.size(1), 1)) {
         const Tensors features =
             encode({pixels, pixels.size(0) / spec_.patch, pixels.size(1) / spec_.patch, lora, checkpointing});
@@ -88,8 +89,8 @@ Tensor Tower::merge(const Tensor& x, const Piece& piece) const {
 Tower::Block::Block(Weights& weights, const TowerSpec& spec, const std::string& module, const BlockNames& names)
     : heads_(spec.heads),
       exact_gelu_(names.exact_gelu),
-      norm1_(Norm::layer(weights, module + names.norm1, spec.width, spec.norm_epsilon)),
-      norm2_(Norm::layer(weights, module + names.norm2, spec.width, spec.norm_epsilon)),
+      norm1_(load_layer_norm(weights, module + names.norm1, spec.width, spec.norm_epsilon)),
+      norm2_(load_layer_norm(weights, module + names.norm2, spec.width, spec.norm_epsilon)),
       qkv_(weights, qkv_parts(module, names.qkv, spec.width), spec.width, Linear::kBias),
       out_(weights, {{module + names.out, spec.width}}, spec.width, Linear::kBias),
       fc1_(weights, {{module + names.fc1, spec.mlp_width}}, spec.width, Linear::kBias),
@@ -99,32 +100,29 @@ Tower::Block::Block(Weights& weights, const TowerSpec& spec, const std::string& 
 
 Tensor Tower::Block::operator()(const Tensor& x, const Lora& lora, const ops::Rotation& rotation) const {
   throw_if_aborted();
-  const int64_t rows = x.size(0);
-  Tensors qkv = qkv_(norm1_.of(x), lora).view({rows, 3, heads_, -1}).unbind(1);
+  const auto [stream, seen] = norm1_.fork(x);
+  Tensors qkv = qkv_(seen, lora).view({x.size(0), 3, heads_, -1}).unbind(1);
   if (rotation.cos.defined()) qkv[0] = ops::rotate(qkv[0], rotation), qkv[1] = ops::rotate(qkv[1], rotation);
-  const auto indices = x.options().dtype(at::kInt);
-  const Tensor mixed =
-      ops::attend(qkv[0], qkv[1], qkv[2], {at::zeros({rows}, indices), at::full({rows}, rows, indices)});
-  const Tensor y = add_branch(x, 0, out_, mixed.flatten(1), lora);
-  return add_branch(y, 1, fc2_, exact_gelu_ ? at::gelu(fc1_(norm2_.of(y), lora)) : fc1_.with_gelu(norm2_.of(y), lora),
-                    lora);
+  const Tensor mixed = ops::attend(qkv[0], qkv[1], qkv[2], {});
+  const auto [y, normed] = norm2_.fork(add_branch(stream, 0, out_, mixed.flatten(1), lora));
+  return add_branch(y, 1, fc2_, exact_gelu_ ? at::gelu(fc1_(normed, lora)) : fc1_.with_gelu(normed, lora), lora);
 }
 
 Tensor Tower::Block::add_branch(const Tensor& x, int branch, const Linear& last, const Tensor& input,
                                 const Lora& lora) const {
-  return scales_.empty() ? last(kept(input), lora, x) : x.addcmul(last(kept(input), lora), scales_[branch]);
+  return scales_.empty() ? last(ops::kept(input), lora, x) : x.addcmul(last(ops::kept(input), lora), scales_[branch]);
 }
 
 // `widths` are the input's, the middle's and the output's.
 Tower::Merger::Merger(Weights& weights, const Names& names, int64_t norm_width, float epsilon, at::IntArrayRef widths)
     : norm_width_(norm_width),
-      norm_(Norm::layer(weights, names.norm, norm_width, epsilon)),
+      norm_(load_layer_norm(weights, names.norm, norm_width, epsilon)),
       fc1_(weights, {{names.fc1, widths[1]}}, widths[0], Linear::kBias),
       fc2_(weights, {{names.fc2, widths[2]}}, widths[1], Linear::kBias) {}
 
 Tensor Tower::Merger::operator()(const Tensor& merged, const Lora& lora) const {
   const Tensor normalised = norm_(merged.reshape({-1, norm_width_})).view(merged.sizes());
-  return fc2_(kept(at::gelu(fc1_(kept(normalised), lora))), lora);
+  return fc2_(ops::kept(at::gelu(fc1_(ops::kept(normalised), lora))), lora);
 }
 
 }  // namespace dochop

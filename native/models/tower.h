@@ -5,6 +5,7 @@
 
 #include "models/linear.h"
 #include "models/spec.h"
+#include "ops/rotary.h"
 
 namespace dochop {
 
@@ -24,6 +25,8 @@ class Tower {
 
   // The tokens that a view of this size becomes. Throws if the tower cannot take it.
   Extent extent(int64_t height, int64_t width) const;
+
+  at::Device device() const { return gain_.device(); }
 
   // Whether tokens have positions in two dimensions, or follow one another as text does.
   bool has_2d_positions() const { return spec_.kind == TowerKind::kQwen; }
@@ -49,7 +52,7 @@ class Tower {
 
     int64_t heads_;
     bool exact_gelu_;
-    Norm norm1_, norm2_;
+    ops::Norm norm1_, norm2_;
     Linear qkv_, out_, fc1_, fc2_;
     Tensors scales_;
   };
@@ -65,7 +68,7 @@ class Tower {
 
    private:
     int64_t norm_width_;
-    Norm norm_;
+    ops::Norm norm_;
     Linear fc1_, fc2_;
   };
 

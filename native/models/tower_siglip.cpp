@@ -16,7 +16,7 @@ class SiglipTower final : public Tower {
                .fc2 = "mlp.fc2"}),
         positions_(weights.take_floats("model.vision_model.embeddings.position_embedding.weight",
                                        {spec.grid * spec.grid, spec.width})),
-        norm_(Norm::layer(weights, "model.vision_model.post_layernorm", spec.width, spec.norm_epsilon)),
+        norm_(load_layer_norm(weights, "model.vision_model.post_layernorm", spec.width, spec.norm_epsilon)),
         connector_(weights, {{"model.connector.modality_projection.proj", decoder_width}},
                    spec.width * spec.merge * spec.merge) {}
 
@@ -24,11 +24,11 @@ class SiglipTower final : public Tower {
   Tensors encode(const Piece& piece) const override {
     Tensor x = embed_patches(piece, positions_);
     for (int64_t i = 0; i < spec_.depth; ++i) x = run_block(i, x, piece);
-    return {connector_(kept(merge(norm_(x), piece)), piece.lora)};
+    return {connector_(ops::kept(merge(norm_(x), piece)), piece.lora)};
   }
 
   Tensor positions_;
-  Norm norm_;
+  ops::Norm norm_;
   Linear connector_;
 };
 

@@ -43,7 +43,12 @@ Tensor Weights::take(const std::string& name, at::IntArrayRef shape) {
     // Matrices keep activations near unit size; vectors lie around 1, as norms do.
     const double limit = shape.size() > 1 ? std::sqrt(3. * shape[0] / c10::multiply_integers(shape)) : 0.5;
     const double centre = shape.size() > 1 ? 0 : 1;
-    return at::empty(shape, at::kFloat).uniform_(centre - limit, centre + limit, generator_).to(device());
+    // Drawing is slow, so a large tensor repeats a run of odd length.
+    const int64_t count = c10::multiply_integers(shape), run = std::min<int64_t>(count, (1 << 20) + 1);
+    const Tensor values = at::empty({run}).uniform_(centre - limit, centre + limit, generator_).to(options_);
+    const Tensor all = at::empty({count}, options_);
+    for (const Tensor& part : all.split(run)) part.copy_(values.narrow(0, 0, part.numel()));
+    return all.view(shape);
   }
   const auto entry = untaken_.extract(name);
   require<ModelError>(!entry.empty(), "the checkpoint lacks ", name);

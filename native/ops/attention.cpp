@@ -1,90 +1,123 @@
 #include "ops/attention.h"
 
-#include <cstring>
 #include <numeric>
 
 #include "ops/autograd.h"
-#include "ops/cpu/views.h"
+#include "ops/cpu/kernels.h"
+#include "ops/views.h"
 
 namespace dochop::ops {
 namespace {
 
+// For a picture on a GPU, libtorch itself picks flash attention here.
 Tensor reference(const Tensor& q, const Tensor& k, const Tensor& v, const Visibility& visibility) {
-  const Tensor query = at::arange(q.size(0), visibility.first.options()).unsqueeze(1);
-  const Tensor visible = (query >= visibility.first) & (query < visibility.end);
+  std::optional<Tensor> visible;
+  if (visibility.first.defined()) {
+    const Tensor query = at::arange(q.size(0), visibility.first.options()).unsqueeze(1);
+    visible = (query >= visibility.first) & (query < visibility.end);
+  }
   const auto by_head = [&](Tensor rows) {
     if (visibility.slots.defined()) rows = rows.index_select(0, visibility.slots);
-    return rows.repeat_interleave(q.size(1) / k.size(1), 1).transpose(0, 1).unsqueeze(0);
+    if (rows.size(1) < q.size(1)) rows = rows.repeat_interleave(q.size(1) / k.size(1), 1);
+    return rows.transpose(0, 1).unsqueeze(0);
   };
   const Tensor out = at::scaled_dot_product_attention(q.transpose(0, 1).unsqueeze(0), by_head(k), by_head(v), visible);
   return out.squeeze(0).transpose(0, 1).contiguous();
 }
 
-// Into how many parts to split each key head's work, for the threads to get equal shares.
-int64_t even_parts(const cpu::Attention& job) {
+raw::Attention describe(const Tensor& q, const Tensor& k, const Tensor& v, const Visibility& visibility,
+                        const Tensor& out, const Tensor& log_sums = {}) {
+  return {
+      .queries = q.size(0),
+      .keys = visibility.first.numel(),
+      .heads = q.size(1),
+      .kv_heads = k.size(1),
+      .width = q.size(2),
+      .q = raw::heads(q),
+      .k = raw::heads(k),
+      .v = raw::heads(v),
+      .out = raw::heads(out),
+      .slots = raw::ints(visibility.slots),
+      .first = raw::ints(visibility.first),
+      .end = raw::ints(visibility.end),
+      .log_sums = raw::floats(log_sums),
+  };
+}
+
+void run_in_parts(void (*kernel)(const raw::Attention&, const raw::AttentionParts&), const raw::Attention& job,
+                  int64_t parts, at::Device device) {
+  const int64_t rows = parts * job.queries * job.heads;
+  const Tensor scratch = at::empty({rows * (job.width + 1)}, at::TensorOptions(device).dtype(at::kFloat));
+  kernel(job, {parts, raw::floats(scratch), raw::floats(scratch) + rows * job.width});
+}
+
+// Into how many parts to split each key head's work, for a CPU's threads to get equal shares.
+int64_t even_parts(const raw::Attention& job) {
   const int64_t threads = cpu::thread_count();
   return std::min<int64_t>(8, threads / std::gcd(threads, job.kv_heads));
 }
 
-void fused_forward(const cpu::Attention& job) {
-  constexpr int64_t kFewQueries = 16;
-  const int64_t parts = job.slots && job.queries <= kFewQueries ? even_parts(job) : 1,
-                rows = parts * job.queries * job.heads;
-  if (parts == 1) return cpu::kernels().attend(job, {});
-  const Tensor scratch = at::empty({rows * (job.width + 1)}, at::kFloat);
-  cpu::kernels().attend(job, {parts, cpu::floats(scratch), cpu::floats(scratch) + rows * job.width});
-}
-
-Tensors fused_backward(const cpu::Attention& job, const Tensor& d_out) {
+Tensors backward_on_cpu(const raw::Attention& job, const Tensor& d_out) {
   const int64_t parts = even_parts(job);
   const int64_t padded_width = (job.width + 15) / 16 * 16;
   const Tensor d_q = at::empty(d_out.sizes(), d_out.options());
   const Tensor d_kv = at::zeros({2, parts, job.kv_heads, job.keys, padded_width}, at::kFloat);
-  cpu::kernels().attend_backward(job, {cpu::heads(cpu::dense(d_out)), cpu::heads(d_q), parts, padded_width,
-                                       cpu::floats(d_kv[0]), cpu::floats(d_kv[1])});
+  cpu::kernels().attend_backward(job, {raw::heads(raw::dense(d_out)), raw::heads(d_q), parts, padded_width,
+                                       raw::floats(d_kv[0]), raw::floats(d_kv[1])});
   const Tensor total = d_kv.select(1, 0);
   for (int64_t part = 1; part < parts; ++part) total.add_(d_kv.select(1, part));
   const Tensor by_token = total.narrow(3, 0, job.width).transpose(1, 2);
   return {d_q, by_token[0], by_token[1]};
 }
 
-}  // namespace
-
-Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const Visibility& visibility) {
-  if (!has_kernels(q)) return reference(q, k, v, visibility);
+Tensor on_cpu(const Tensor& q, const Tensor& k, const Tensor& v, const Visibility& visibility) {
+  constexpr int64_t kFewQueries = 16;
   const Tensor out = at::empty(q.sizes(), q.options());
   const Tensor log_sums = needs_gradient({q, k, v}) ? at::empty({q.size(0), q.size(1)}, at::kFloat) : Tensor();
-  const auto job = [=, out = out.detach()] {
-    return cpu::Attention{
-        .queries = q.size(0),
-        .keys = visibility.first.numel(),
-        .heads = q.size(1),
-        .kv_heads = k.size(1),
-        .width = q.size(2),
-        .q = cpu::heads(q),
-        .k = cpu::heads(k),
-        .v = cpu::heads(v),
-        .out = cpu::heads(out),
-        .slots = visibility.slots.defined() ? visibility.slots.const_data_ptr<int32_t>() : nullptr,
-        .first = visibility.first.const_data_ptr<int32_t>(),
-        .end = visibility.end.const_data_ptr<int32_t>(),
-        .log_sums = cpu::floats(log_sums),
-    };
-  };
-  fused_forward(job());
-  return differentiable(out, {q, k, v}, [job](const Tensor& d_out) { return fused_backward(job(), d_out); });
+  const raw::Attention job = describe(q, k, v, visibility, out, log_sums);
+  if (job.slots && job.queries <= kFewQueries) run_in_parts(cpu::kernels().attend, job, even_parts(job), q.device());
+  else cpu::kernels().attend(job, {});
+  if (!log_sums.defined()) return out;
+  return differentiable(out, {q, k, v}, [=, out = out.detach()](const Tensor& d_out) {
+    return backward_on_cpu(describe(q, k, v, visibility, out, log_sums), d_out);
+  });
 }
 
-void store_rows(const Tensor& cache, const Tensor& slots, const Tensor& rows) {
-  if (!has_kernels(cache)) return void(cache.index_copy_(0, slots.to(at::kLong), rows));
-  const cpu::Heads target = cpu::heads(cache), source = cpu::heads(rows);
-  const int32_t* slot = slots.const_data_ptr<int32_t>();
-  const int64_t tokens = rows.size(0), heads = rows.size(1), bytes = rows.size(2) * rows.element_size();
-  for (int64_t token = 0; token < tokens; ++token) {
-    for (int64_t head = 0; head < heads; ++head) {
-      std::memcpy(target.at(slot[token], head).data, source.at(token, head).data, bytes);
-    }
+Tensor decode_on_gpu(const Gpu& gpu, const Tensor& q, const Tensor& k, const Tensor& v, const Visibility& visibility) {
+  // About two blocks for each of a 4090's multiprocessors, each with at least 64 keys.
+  constexpr int64_t kBlocks = 256, kMostParts = 32;
+  const Tensor out = at::empty(q.sizes(), q.options());
+  const raw::Attention job = describe(q, k, v, visibility, out);
+  const int64_t blocks = std::max(job.kv_heads, job.queries * job.heads / cuda::kAttentionLanes);
+  run_in_parts(gpu.kernels.attend, job, std::clamp<int64_t>(std::min(kBlocks / blocks, job.keys / 64), 1, kMostParts),
+               q.device());
+  return out;
+}
+
+// Flash attention has the same limits.
+bool fits_gpu(int64_t width) { return width % cuda::kVector == 0 && width <= cuda::kMostHeadWidth; }
+
+}  // namespace
+
+bool has_decode_attention(at::Device device, int64_t width) {
+  return gpu_for(Kernel::kDecodeAttention, device) && fits_gpu(width);
+}
+
+Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const Visibility& visibility) {
+  const bool is_picture = !visibility.first.defined();
+  if (uses_cpu_kernels(q.device())) {
+    if (!is_picture) return on_cpu(q, k, v, visibility);
+    return on_cpu(q, k, v, {at::zeros({k.size(0)}, at::kInt), at::full({k.size(0)}, q.size(0), at::kInt)});
   }
+  if (visibility.slots.defined() && q.size(0) <= kMostDecodeRows && has_decode_attention(q.device(), q.size(2)) &&
+      raw::has_whole_vectors(q) && raw::has_whole_vectors(k) && raw::has_whole_vectors(v)) {
+    return decode_on_gpu(*gpu_of(q.device()), q, k, v, visibility);
+  }
+  const Gpu* gpu = gpu_for(Kernel::kPromptAttention, q.device());
+  if (!gpu || is_picture || q.scalar_type() != at::kBFloat16 || !fits_gpu(q.size(2)))
+    return reference(q, k, v, visibility);
+  if (!visibility.chains) visibility.chains.emplace(visibility, q.size(0));
+  return visibility.chains->attend(*gpu, q.contiguous(), k, v);
 }
 
 }  // namespace dochop::ops

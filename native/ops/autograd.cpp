@@ -9,21 +9,21 @@ namespace dochop::ops {
 namespace {
 
 struct Closure : torch::CustomClassHolder {
-  Tensor output;
+  Tensors outputs;
   Backward backward;
 };
 
 struct Fused : torch::autograd::Function<Fused> {
-  static Tensor forward(torch::autograd::AutogradContext* context, at::TensorList,
-                        c10::intrusive_ptr<Closure> closure) {
+  static Tensors forward(torch::autograd::AutogradContext* context, at::TensorList,
+                         c10::intrusive_ptr<Closure> closure) {
     context->saved_data["closure"] = at::IValue::make_capsule(closure);
-    return std::move(closure->output);
+    return std::move(closure->outputs);
   }
 
   static Tensors backward(torch::autograd::AutogradContext* context, const Tensors& d_outputs) {
     throw_if_aborted();
     auto& closure = static_cast<Closure&>(*context->saved_data["closure"].toCapsule());
-    Tensors gradients = std::exchange(closure.backward, nullptr)(d_outputs[0]);
+    Tensors gradients = std::exchange(closure.backward, nullptr)(d_outputs);
     gradients.emplace_back();  // the closure's own
     return gradients;
   }
@@ -35,9 +35,9 @@ bool needs_gradient(at::TensorList inputs) {
   return at::GradMode::is_enabled() && std::ranges::any_of(inputs, &Tensor::requires_grad);
 }
 
-Tensor attach(const Tensor& output, at::TensorList inputs, Backward backward) {
+Tensors attach(Tensors outputs, at::TensorList inputs, Backward backward) {
   auto closure = c10::make_intrusive<Closure>();
-  closure->output = output;
+  closure->outputs = std::move(outputs);
   closure->backward = std::move(backward);
   return Fused::apply(inputs, closure);
 }

@@ -7,21 +7,35 @@
 
 namespace dochop::ops {
 
-// From the output's gradient to one for each input. It runs at most once, and is then freed with all that it holds.
-using Backward = std::function<Tensors(const Tensor&)>;
+// From each output's gradient to one for each input. It runs at most once, and is then freed with all that it holds.
+using Backward = std::function<Tensors(const Tensors&)>;
 
 bool needs_gradient(at::TensorList inputs);
 
-// Returns `output` with `backward` as its gradient. To use the output, `backward` must hold a detached alias.
-Tensor attach(const Tensor& output, at::TensorList inputs, Backward backward);
+// Returns `outputs` with `backward` as their gradient. To use an output, `backward` must hold a detached alias.
+Tensors attach(Tensors outputs, at::TensorList inputs, Backward backward);
 
-// The same, at no cost where no input needs a gradient.
+// The same for one output, at no cost where no input needs a gradient.
 template <class Closure>
 Tensor differentiable(const Tensor& output, at::TensorList inputs, Closure&& backward) {
-  return needs_gradient(inputs) ? attach(output, inputs, std::forward<Closure>(backward)) : output;
+  if (!needs_gradient(inputs)) return output;
+  return attach({output}, inputs, [closure = std::forward<Closure>(backward)](const Tensors& d_outputs) -> Tensors {
+    return closure(d_outputs[0]);
+  })[0];
 }
 
 // Activation checkpointing: keeps only the inputs, and runs `function` again in the backward pass.
 Tensor checkpoint(const std::function<Tensor(const Tensors&)>& function, const Tensors& inputs);
+
+// An activation, and how the backward pass gets it back. Cheap ones, such as a norm's or a gate's, are never kept.
+struct Activation {
+  Tensor value;
+  std::function<Tensor()> again;
+};
+
+inline Activation kept(const Tensor& x) {
+  return {x, [x] { return x; }};
+}
+inline Activation recomputed(std::function<Tensor()> compute) { return {compute(), std::move(compute)}; }
 
 }  // namespace dochop::ops

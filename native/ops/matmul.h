@@ -23,7 +23,7 @@ Tensor matmul(const Tensor& x, const Matrix& weight, at::ScalarType dtype, const
 class Matrix {
  public:
   Matrix() = default;
-  // A copy of `values` as `dtype`: bfloat16 or float.
+  // `values` as `dtype`: bfloat16 or float. Only a GPU's tensor may be shared instead of copied.
   Matrix(const Tensor& values, at::ScalarType dtype);
 
   int64_t outputs() const { return outputs_; }
@@ -43,7 +43,7 @@ class Matrix {
   bool is_packed() const { return storage_.dim() == 3; }
   auto packed() const;
 
-  Tensor storage_;  // [outputs, inputs], or [panels, steps, a panel's words] as cpu::Packed describes
+  Tensor storage_;  // [outputs, inputs], or [panels, steps, a panel's words] as raw::Packed describes
   int64_t outputs_ = 0, inputs_ = 0;
 };
 

@@ -1,86 +1,88 @@
 #include "ops/rowwise.h"
 
-#include "ops/autograd.h"
-#include "ops/cpu/views.h"
+#include "ops/views.h"
 
 namespace dochop::ops {
 namespace {
 
 Tensor empty_as(const Tensor& x) { return at::empty(x.sizes(), x.options()); }
 
-Tensor as_rows(const Tensor& x) { return cpu::dense(x.dim() == 2 ? x : x.reshape({-1, x.size(-1)})); }
+Tensor as_rows(const Tensor& x) { return raw::dense(x.dim() == 2 ? x : x.reshape({-1, x.size(-1)})); }
 
-Tensor fused_rotate(const Tensor& x, const Rotation& rotation, float direction) {
-  const Tensor out = empty_as(x);
-  cpu::kernels().rotate({x.size(0), x.size(1), x.size(2), rotation.cos.size(1), cpu::heads(cpu::dense(x)),
-                         cpu::heads(out), cpu::floats(rotation.cos), cpu::floats(rotation.sin), direction});
-  return out;
+raw::Norm describe(const Norm& norm, const Tensor& x) {
+  return {x.size(0), x.size(1), raw::rows(x), raw::floats(norm.weight), raw::floats(norm.bias), norm.epsilon};
 }
 
 }  // namespace
 
-Tensor norm(const Tensor& x, const Tensor& weight, const Tensor& bias, float epsilon, at::ScalarType dtype) {
-  if (!has_kernels(x)) {
+Tensor Norm::operator()(const Tensor& x) const {
+  const raw::Kernels* kernels = kernels_for(Kernel::kNorm, x.device());
+  if (!kernels) {
     const Tensor wide = x.to(at::kFloat);
     if (bias.defined()) return at::layer_norm(wide, {x.size(-1)}, weight, bias, epsilon).to(dtype);
     return at::rms_norm(wide, {x.size(-1)}, weight, epsilon).to(dtype);
   }
-  const Tensor input = as_rows(x), out = at::empty(x.sizes(), dtype);
-  const auto job = [=] {
-    return cpu::Norm{input.size(0), input.size(1), cpu::rows(input), cpu::floats(weight), cpu::floats(bias), epsilon};
-  };
-  cpu::kernels().norm(job(), cpu::rows(as_rows(out)));
-  return differentiable(out, {input}, [job, input](const Tensor& d_out) -> Tensors {
+  const Tensor input = as_rows(x), out = at::empty(x.sizes(), x.options().dtype(dtype));
+  kernels->norm(describe(*this, input), raw::rows(as_rows(out)), {});
+  if (!needs_gradient({input})) return out;
+  return differentiable(out, {input}, [=, norm = *this](const Tensor& d_out) -> Tensors {
     const Tensor d_input = empty_as(input);
-    cpu::kernels().norm_backward(job(), cpu::rows(as_rows(d_out)), cpu::rows(d_input));
+    kernels->norm_backward(describe(norm, input), raw::rows(as_rows(d_out)), {}, raw::rows(d_input));
     return {d_input};
   });
 }
 
+Norm::Fork Norm::fork(const Tensor& stream) const {
+  if (!needs_gradient({stream})) return {stream, {(*this)(stream), nullptr}};
+  const raw::Kernels* kernels = kernels_for(Kernel::kNorm, stream.device());
+  if (!kernels) return {stream, recomputed([norm = *this, stream] { return norm(stream); })};
+
+  const Tensor x = raw::dense(stream.detach()), out = at::empty(x.sizes(), x.options().dtype(dtype));
+  const Tensor copy = x.scalar_type() == dtype ? Tensor() : empty_as(out), saved = copy.defined() ? copy : x.detach();
+  kernels->norm(describe(*this, x), raw::rows(out), raw::rows(copy));
+  const Tensors results = attach({x, out}, {stream}, [kernels, saved, norm = *this](const Tensors& d) -> Tensors {
+    const Tensor d_stream = empty_as(d[0]);
+    kernels->norm_backward(describe(norm, saved), raw::rows(raw::dense(d[1])), raw::rows(raw::dense(d[0])),
+                           raw::rows(d_stream));
+    return {d_stream};
+  });
+  return {results[0], {results[1], [saved, norm = *this] { return norm(saved); }}};
+}
+
 Tensor gate(const Tensor& x, const Tensor& by, Opening opening) {
-  if (!has_kernels(x)) {
+  const raw::Kernels* kernels = kernels_for(Kernel::kGate, x.device());
+  if (!kernels) {
     const Tensor wide = by.to(at::kFloat);
     return (x * (opening == Opening::kSilu ? at::silu(wide) : wide.sigmoid())).to(x.scalar_type());
   }
   const auto job = [=] {
-    return cpu::Gate{x.size(0), x.size(1), cpu::rows(x), cpu::rows(by), opening == Opening::kSilu};
+    return raw::Gate{x.size(0), x.size(1), raw::rows(x), raw::rows(by), opening == Opening::kSilu};
   };
   const Tensor out = empty_as(x);
-  cpu::kernels().gate(job(), cpu::rows(out));
+  kernels->gate(job(), raw::rows(out));
   return differentiable(out, {x, by}, [=](const Tensor& d_out) -> Tensors {
     const Tensor d_x = empty_as(x), d_by = empty_as(by);
-    cpu::kernels().gate_backward(job(), cpu::rows(cpu::dense(d_out)), cpu::rows(d_x), cpu::rows(d_by));
+    kernels->gate_backward(job(), raw::rows(raw::dense(d_out)), raw::rows(d_x), raw::rows(d_by));
     return {d_x, d_by};
   });
 }
 
-Tensor rotate(const Tensor& x, const Rotation& rotation) {
-  if (!has_kernels(x)) {
-    const int64_t pairs = rotation.cos.size(1);
-    const Tensors parts = x.to(at::kFloat).split_with_sizes({pairs, pairs, x.size(2) - 2 * pairs}, 2);
-    const Tensor cos = rotation.cos.unsqueeze(1), sin = rotation.sin.unsqueeze(1);
-    return at::cat({parts[0] * cos - parts[1] * sin, parts[1] * cos + parts[0] * sin, parts[2]}, 2).to(x.scalar_type());
-  }
-  return differentiable(fused_rotate(x, rotation, 1), {x},
-                        [=](const Tensor& d_out) -> Tensors { return {fused_rotate(d_out, rotation, -1)}; });
-}
-
 Tensor convolve(const Tensor& x, const Tensor& sources, const Tensor& weight) {
-  if (!has_kernels(x)) {
+  const raw::Kernels* kernels = kernels_for(Kernel::kConvolve, x.device());
+  if (!kernels) {
     const Tensor padded = at::constant_pad_nd(x, {0, 0, 1, 0});
     const Tensor taps = padded.index_select(0, sources.flatten() + 1).unflatten(0, sources.sizes());
     return at::silu((taps * weight).sum(1)).to(x.scalar_type());
   }
   const auto job = [=] {
-    return cpu::Convolve{
-        sources.size(0),    sources.size(1), x.size(1), cpu::rows(x), sources.const_data_ptr<int32_t>(),
-        cpu::floats(weight)};
+    return raw::Convolve{sources.size(0), sources.size(1),    x.size(1),
+                         raw::rows(x),    raw::ints(sources), raw::floats(weight)};
   };
   const Tensor out = at::empty({sources.size(0), x.size(1)}, x.options());
-  cpu::kernels().convolve(job(), cpu::rows(out));
+  kernels->convolve(job(), raw::rows(out));
   return differentiable(out, {x}, [=](const Tensor& d_out) -> Tensors {
-    const Tensor d_x = at::zeros(x.sizes(), at::kFloat);
-    cpu::kernels().convolve_backward(job(), cpu::rows(cpu::dense(d_out)), cpu::rows(d_x));
+    const Tensor d_x = at::zeros(x.sizes(), weight.options());
+    kernels->convolve_backward(job(), raw::rows(raw::dense(d_out)), raw::rows(d_x));
     return {d_x};
   });
 }

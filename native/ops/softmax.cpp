@@ -1,9 +1,7 @@
 #include "ops/softmax.h"
 
-#include <ATen/Parallel.h>
-
-#include "ops/cpu/views.h"
 #include "ops/random.h"
+#include "ops/views.h"
 
 namespace dochop::ops {
 namespace {
@@ -33,66 +31,76 @@ Tensor truncate(const Tensor& logits, const Distribution& distribution, const Te
 }
 
 // random_bits() for every key and token, in int64 arithmetic.
-Tensor uniform_noise(const Tensor& keys, int64_t width) {
+Tensor random_integers(const Tensor& keys, int64_t width) {
   constexpr int64_t kLow = 0xffffffff;
   const auto fold = [](const Tensor& x, int shift) { return x ^ at::bitwise_right_shift(x, shift); };
   Tensor x = at::arange(width, keys.options());
   for (const int shift : {0, 32}) {
     x = x ^ (at::bitwise_right_shift(keys.unsqueeze(1), shift) & kLow);
-    x = (fold(x, 16) * int64_t{kScramblers[0]}) & kLow;
-    x = (fold(x, 13) * int64_t{kScramblers[1]}) & kLow;
+    x = (fold(x, 16) * int64_t{kFirstScrambler}) & kLow;
+    x = (fold(x, 13) * int64_t{kSecondScrambler}) & kLow;
   }
-  return unit_interval(at::bitwise_right_shift(x, 32 - kRandomBits).to(at::kFloat));
+  return at::bitwise_right_shift(x, 32 - kRandomBits);
+}
+
+Tensor gumbel_noise(const Tensor& keys, int64_t width) {
+  return -(-unit_interval(random_integers(keys, width).to(at::kFloat)).log()).log();
 }
 
 }  // namespace
 
+Draws Draws::join(const std::vector<Draws>& parts) {
+  if (parts.size() == 1) return parts[0];
+  Tensors all_tokens, all_logprobs;
+  for (const Draws& part : parts) all_tokens.push_back(part.tokens), all_logprobs.push_back(part.logprobs);
+  return {at::cat(all_tokens), at::cat(all_logprobs)};
+}
+
 Draws sample(const Tensor& all_logits, const Tensor& rows, const Tensor& keys, const Distribution& distribution) {
   const Tensor logits = truncate(all_logits, distribution);
-  if (!has_kernels(logits)) {
+  const raw::Kernels* kernels = kernels_for(Kernel::kSoftmax, logits.device());
+  if (!kernels) {
     const Tensor logprobs = (logits.index_select(0, rows) / divisor(distribution)).log_softmax(1);
-    const Tensor noisy =
-        distribution.temperature > 0 ? logprobs - (-uniform_noise(keys, logits.size(1)).log()).log() : logprobs;
+    const Tensor noisy = distribution.temperature > 0 ? logprobs + gumbel_noise(keys, logits.size(1)) : logprobs;
     const Tensor tokens = noisy.argmax(1, true);
     return {tokens.squeeze(1), logprobs.gather(1, tokens).squeeze(1)};
   }
-  const Draws draws{at::empty_like(rows), at::empty(rows.sizes(), at::kFloat)};
-  cpu::kernels().sample({logits.size(1), cpu::rows(logits), distribution.temperature}, rows.numel(),
-                        rows.const_data_ptr<int64_t>(), keys.const_data_ptr<int64_t>(),
-                        draws.tokens.data_ptr<int64_t>(), cpu::floats(draws.logprobs));
+  const Draws draws{at::empty_like(rows), at::empty(rows.sizes(), logits.options())};
+  kernels->sample({logits.size(1), raw::rows(logits), distribution.temperature}, rows.numel(), raw::longs(rows),
+                  raw::longs(keys), raw::longs(draws.tokens), raw::floats(draws.logprobs));
   return draws;
 }
 
 Scores score(const Tensor& all_logits, const Tensor& targets, const Distribution& distribution,
              std::optional<at::ScalarType> gradient_dtype) {
   const Tensor logits = truncate(all_logits, distribution, targets);
-  if (!has_kernels(logits)) {
+  const raw::Kernels* kernels = kernels_for(Kernel::kSoftmax, logits.device());
+  if (!kernels) {
     const Tensor all = (logits / divisor(distribution)).log_softmax(1), index = targets.unsqueeze(1);
     const Tensor logprobs = all.gather(1, index);
     if (!gradient_dtype) return {logprobs.squeeze(1), {}};
     const Tensor d_logits = all.exp().scatter_(1, index, logprobs.expm1()) / -divisor(distribution);
     return {logprobs.squeeze(1), d_logits.to(*gradient_dtype)};
   }
-  const Scores scores{at::empty(targets.sizes(), at::kFloat),
-                      gradient_dtype ? at::empty(logits.sizes(), *gradient_dtype) : Tensor()};
-  cpu::kernels().score({logits.size(1), cpu::rows(logits), distribution.temperature}, targets.numel(),
-                       targets.const_data_ptr<int64_t>(), cpu::floats(scores.logprobs), cpu::rows(scores.d_logits));
+  const Scores scores{at::empty(targets.sizes(), logits.options()),
+                      gradient_dtype ? at::empty_like(logits, *gradient_dtype) : Tensor()};
+  kernels->score({logits.size(1), raw::rows(logits), distribution.temperature}, targets.numel(), raw::longs(targets),
+                 raw::floats(scores.logprobs), raw::rows(scores.d_logits));
   return scores;
 }
 
-Tensor dropout_mask(const std::vector<uint64_t>& keys, uint64_t salt, int64_t width, float rate, at::Device device) {
-  const Tensor mask = at::empty({std::ssize(keys), width}, at::kFloat);
-  float* values = cpu::floats(mask);
+Tensor dropout_mask(const Tensor& keys, uint64_t salt, int64_t width, float rate) {
   const uint32_t threshold = rate * (1 << kRandomBits);
   const float kept = 1 / (1 - rate);
-  at::parallel_for(0, keys.size(), 16, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      const uint64_t key = subkey(keys[row], salt);
-      for (int64_t c = 0; c < width; ++c)
-        values[row * width + c] = random_bits(uint32_t(c), key) < threshold ? 0 : kept;
-    }
-  });
-  return mask.to(device);
+  const raw::Kernels* kernels = kernels_for(Kernel::kDropout, keys.device());
+  if (!kernels) {
+    std::vector<int64_t> salted = to_vector<int64_t>(keys);
+    for (int64_t& key : salted) key = subkey(key, salt);
+    return (random_integers(to_tensor(salted, keys.device()), width) >= int64_t{threshold}).to(at::kFloat) * kept;
+  }
+  const Tensor mask = at::empty({keys.numel(), width}, keys.options().dtype(at::kFloat));
+  kernels->dropout({keys.numel(), width, raw::longs(keys), salt, threshold, kept}, raw::floats(mask));
+  return mask;
 }
 
 }  // namespace dochop::ops

@@ -14,6 +14,8 @@ struct Distribution {
 
 struct Draws {
   Tensor tokens, logprobs;
+
+  static Draws join(const std::vector<Draws>& parts);
 };
 
 // Draw i comes from the float logits[rows[i]] by the Gumbel-max rule, with noise that only keys[i] decides.
@@ -30,7 +32,8 @@ struct Scores {
 Scores score(const Tensor& logits, const Tensor& targets, const Distribution& distribution,
              std::optional<at::ScalarType> gradient_dtype);
 
-// Floats of [keys, width]: 0 with probability `rate`, else 1 / (1 - rate). A row depends on its key and `salt` alone.
-Tensor dropout_mask(const std::vector<uint64_t>& keys, uint64_t salt, int64_t width, float rate, at::Device device);
+// Floats of [keys, width]: 0 with probability `rate`, else 1 / (1 - rate). A row depends on its key (int64) and `salt`
+// alone.
+Tensor dropout_mask(const Tensor& keys, uint64_t salt, int64_t width, float rate);
 
 }  // namespace dochop::ops

@@ -1,5 +1,4 @@
-// The tensor type, and how operations choose between their two forms.
-// Each has a plain ATen reference, which is its specification and runs on any device, and a fused CPU kernel.
+// The tensor type, and the way between it and the host's vectors.
 #pragma once
 
 #include <ATen/ATen.h>
@@ -14,25 +13,28 @@ namespace dochop {
 using at::Tensor;
 using Tensors = std::vector<Tensor>;
 
-// A copy of `values` on `device`.
-template <class T>
-Tensor to_tensor(const std::vector<T>& values, at::Device device) {
-  return at::from_blob(const_cast<T*>(values.data()), {std::ssize(values)}, c10::CppTypeToScalarType<T>::value)
-      .to(at::TensorOptions(device), /*non_blocking=*/false, /*copy=*/true);
+// A copy of a CPU tensor on `device`. From pinned memory, a GPU takes it without the host waiting.
+inline Tensor send(const Tensor& tensor, at::Device device) {
+  return device.is_cpu() ? tensor.clone() : tensor.pin_memory().to(at::TensorOptions(device), /*non_blocking=*/true);
 }
 
+template <class T>
+Tensor to_tensor(const std::vector<T>& values, at::Device device) {
+  return send(at::from_blob(const_cast<T*>(values.data()), {std::ssize(values)}, c10::CppTypeToScalarType<T>::value),
+              device);
+}
+
+// Structs of 8-byte fields, as [structs, fields], for a kernel to read.
+template <class T>
+Tensor to_table(const std::vector<T>& rows, at::Device device) {
+  return send(at::from_blob(const_cast<T*>(rows.data()), {std::ssize(rows), sizeof(T) / 8}, at::kLong), device);
+}
+
+// The host waits for the device here.
 template <class T>
 std::vector<T> to_vector(const Tensor& tensor) {
   const Tensor values = tensor.detach().to(at::kCPU, c10::CppTypeToScalarType<T>::value).contiguous();
   return {values.const_data_ptr<T>(), values.const_data_ptr<T>() + values.numel()};
 }
 
-namespace ops {
-
-// Tests and benchmarks set this to run the references on a CPU.
-inline bool references_only = false;
-
-inline bool has_kernels(const Tensor& tensor) { return tensor.is_cpu() && !references_only; }
-
-}  // namespace ops
 }  // namespace dochop

@@ -1,76 +1,18 @@
-// The whole engine on the fused kernels, against itself on the references: the path that other devices take.
-#include "engine/losses.h"
+// The whole engine on the fused kernels, against itself on the references.
+#include "check/tiny.h"
 #include "engine/optimizer.h"
-#include "engine/scheduler.h"
-#include "test/check.h"
+#include "test/test.h"
 
 namespace dochop::test {
 namespace {
 
-constexpr int32_t kImage = 69;
-
-// Both kinds of mixer, every option of attention, and DeepStack.
-ModelSpec hybrid_spec() {
-  using enum Mixing;
-  return {DecoderSpec{"decoder",
-                      {kDelta, kAttention, kDelta},
-                      70,
-                      40,
-                      52,
-                      false,
-                      1e-6,
-                      0,
-                      4,
-                      2,
-                      24,
-                      true,
-                      true,
-                      {1, .3, .1},
-                      {0, 1, 2},
-                      DeltaSpec{2, 4, 16, 32, 4}},
-          TowerSpec{TowerKind::kQwen, kImage, 2, 24, 36, 2, 1e-6, 4, 5, 2, {.5, .4, .3}, {.2, .3, .4}, {0}}};
-}
-
 // Samples two groups, backpropagates GRPO, and returns the tokens and the gradient.
-Tensors grpo_step(const Batching& batching, bool drafting) {
-  at::manual_seed(1);
-  const auto model = std::make_shared<Model>(hybrid_spec(), Weights::random(at::kFloat));
-  std::vector<Adapter::Target> targets;
-  for (const auto& modules : model->linears) {
-    for (const Module& module : modules) targets.push_back({module.name, 3, 2});
-  }
-  const auto adapter = std::make_shared<Adapter>(model->linears, targets, model->options, 0);
-  adapter->weights.normal_(0, 0.05), adapter->refresh();
-
-  const ImagePlan plan{ops::Filter::kBicubic, {{16, 24, true, true}}};
-  const auto image = std::make_shared<Image>(model->tower, at::randint(256, {30, 20, 3}, at::kByte), plan, true);
-  Generation generation;
-  for (const int32_t question : {7, 8}) {
-    const Prompt prompt{{1, kImage, kImage, kImage, kImage, kImage, kImage, 2, question}, {image}};
-    generation.requests.push_back({prompt, uint64_t(question), {}, std::vector<Completion>(4)});
-  }
-  generation.distribution = {.temperature = 0.3, .banned = at::tensor({kImage}, at::kLong)};
-  generation.max_tokens = 40, generation.stop_tokens = {5};
-  generation.drafting = generation.merging = drafting;
-
-  std::vector<Group> groups;
-  Tokens tokens;
-  generation.done = [&](Generation& finished, std::exception_ptr error) {
-    if (error) std::rethrow_exception(error);
-    for (const Generation::Request& request : finished.requests) {
-      groups.push_back({request.prompt, {}});
-      for (const Completion& completion : request.completions) {
-        groups.back().rollouts.push_back({completion, double(groups.back().rollouts.size())});
-        tokens.insert(tokens.end(), completion.tokens.begin(), completion.tokens.end());
-      }
-    }
-  };
-  Scheduler scheduler(model, adapter);
-  for (scheduler.add(generation); !scheduler.idle();) scheduler.step();
-
-  grpo(*model, *adapter, groups, generation.distribution, batching,
+Tensors grpo_step(const Batching& batching, const Tiny::Sampling& sampling) {
+  const Tiny tiny(at::TensorOptions(device).dtype(at::kFloat));
+  const Tiny::Rollouts sampled = tiny.sample(sampling);
+  grpo(*tiny.model, *tiny.adapter, sampled.groups, tiny.distribution, batching,
        {GrpoSettings::Denominator::kTokens, 40, 0, 0.2, 0.2, false});
-  return {to_tensor(tokens, at::kCPU), adapter->gradient};
+  return {at::tensor(sampled.tokens), tiny.adapter->gradient};
 }
 
 void expect_same_step(const Tensors& actual, const Tensors& expected) {
@@ -80,14 +22,27 @@ void expect_same_step(const Tensors& actual, const Tensors& expected) {
 }
 
 const Test against_references("a GRPO step equals the references'", [] {
-  for (const Batching batching : {Batching{}, Batching{.dropout = 0.3}}) {
-    expect_same_step(grpo_step(batching, true), with_references([&] { return grpo_step(batching, true); }));
-  }
+  const auto plain = [] { return grpo_step({}, {.tokens = 24}); };
+  const auto paused = [] { return grpo_step({.dropout = 0.3}, {.tokens = 24, .pauses = {3, 9, 12, 20, 33, 47, 60}}); };
+  expect_same_step(plain(), with_references(plain));
+  expect_same_step(paused(), with_references(paused));
 });
 
-const Test unshared("sharing, drafting and checkpointing change nothing", [] {
-  expect_same_step(grpo_step({.dropout = 0.3}, true),
-                   grpo_step({.rows = 1, .checkpointing = true, .dropout = 0.3}, false));
+const Test unshared("sharing, drafting, running ahead and checkpointing change nothing", [] {
+  expect_same_step(grpo_step({.dropout = 0.3}, {.tokens = 24}),
+                   grpo_step({.rows = 1, .checkpointing = true, .dropout = 0.3}, {.tokens = 24, .drafting = false}));
+});
+
+const Test rounded("a bfloat16 gradient is about as exact as the references'", [] {
+  const auto gradient = [](at::ScalarType dtype) {
+    const Tiny tiny(at::TensorOptions(device).dtype(dtype));
+    const Prompt prompt{{1, 2, 3, 4}};
+    sft(*tiny.model, *tiny.adapter, {{prompt, {{{{7, 8, 9}}}, {{{7, 8, 10, 11}}}, {{{12, 13}}}}}}, {});
+    return tiny.adapter->gradient;
+  };
+  const Tensor exact = gradient(at::kFloat), plain = with_references([&] { return gradient(at::kBFloat16); });
+  const double plain_error = ((plain - exact).norm() / exact.norm()).item<double>();
+  expect_close(gradient(at::kBFloat16), exact, 1.5 * plain_error, "gradient");
 });
 
 const Test optimiser("AdamW follows its formula, and refuses a gradient that is not finite", [] {
@@ -101,13 +56,13 @@ const Test optimiser("AdamW follows its formula, and refuses a gradient that is 
     expected = expected * (1 - 0.01 * 0.5) -
                0.01 * mean / (1 - std::pow(0.9, step)) / ((square / (1 - std::pow(0.99, step))).sqrt() + 1e-8);
     adapter.gradient = gradient.clone();
-    expect_close(at::tensor(optimizer.step(adapter, {step, 0.01, 0.9, 0.99, 1e-8, 0.5, 1})), gradient.norm().view(1),
+    expect_close(at::tensor(optimizer.step(adapter, {{step, 0.01, 0.9, 0.99, 1e-8, 0.5}, 1})), gradient.norm().view(1),
                  1e-6, "norm");
   }
   adapter.gradient = at::full_like(expected, NAN);
   bool refused = false;
   try {
-    optimizer.step(adapter, {4, 0.01, 0.9, 0.99, 1e-8, 0.5, 1});
+    optimizer.step(adapter, {{4, 0.01, 0.9, 0.99, 1e-8, 0.5}, 1});
   } catch (const Error&) {
     refused = true;
   }

@@ -86,6 +86,32 @@ test("doctor describes the machine, and fails a model that cannot read", () => {
   expect([status, stdout]).toEqual([1, expect.stringContaining("did NOT read")]);
 });
 
+test("doctor plans for a card that is not here", () => {
+  expect(dochop("doctor", "--memory", "24").stdout).toMatch(/Qwen3.5-4B on a GPU with 24.0 GiB.*Peak .* fits/s);
+  expect(dochop("doctor", "--memory", "8").stdout).toContain("does NOT fit");
+  expect(json("doctor", "--plan", "--model", fixture("internvl")).plan.weights).toBeLessThan(1e6);
+});
+
+test("bench times every kernel and phase of a model's shapes", () => {
+  const { kernels, phases, ceilings, memory } = json(
+    "bench",
+    "--model",
+    fixture("qwen3.5"),
+    "--prompt-tokens",
+    "20",
+    "--max-tokens",
+    "40",
+  );
+  expect(kernels.map(({ name }) => name)).toContain("delta rule, with backward");
+  expect(phases.map(({ name }) => name)).toEqual(["prefill", "decode, 1 row", "decode, 8 rows", "training"]);
+  const figures = [
+    ...Object.values(ceilings),
+    memory.tensorBytes,
+    ...kernels.flatMap(({ share, speedUp }) => [share, speedUp]),
+  ];
+  expect(figures.filter((figure) => !(figure > 0))).toEqual([]);
+});
+
 test("mistakes exit non-zero, with their cause and nothing on standard output", () => {
   const { config } = setUp(1);
   writeFileSync(config, "stage: sft\nlearning_rate: 1e-4\n");

@@ -69,6 +69,8 @@ describe.each(families)("%s", (name) => {
       const requests = requestsFor(seed, samples);
       const plain = tokensOf(await generate(requests, { drafting: false, merging: false }));
       expect(tokensOf(await generate(requests))).toEqual(plain);
+      const limits = { sequences: samples, rows: samples + 1, cacheTokens: 50 };
+      expect(tokensOf(await generate(requests, { limits }))).toEqual(plain);
       for (const [index, request] of requests.entries()) {
         // A hint that is right at first, and then wrong, makes the engine accept drafts and roll them back.
         const hint = plain[index][0].map((token, position) => (position % 7 === 6 ? 5 : token));

@@ -70,7 +70,7 @@ describe("resuming", () => {
     await train(broken);
 
     expect(weightsOf(broken.out)).toBe(weightsOf(whole.out));
-    const untimed = (out) => metricsOf(out).map(({ seconds, peakBytes, ...rest }) => rest);
+    const untimed = (out) => metricsOf(out).map(({ seconds, peakBytes, tensorBytes, ...rest }) => rest);
     expect(untimed(broken.out)).toEqual(untimed(whole.out));
     expect(untimed(whole.out).map(({ stage }) => stage)).toEqual([...Array(4).fill("sft"), ...Array(5).fill("grpo")]);
   });

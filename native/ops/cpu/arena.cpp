@@ -11,8 +11,6 @@
 #include <set>
 #include <unordered_map>
 
-#include "error.h"
-
 namespace dochop::cpu {
 namespace {
 
@@ -22,7 +20,7 @@ constexpr size_t kRegion = size_t{4} << 30;  // of addresses: only the pages tha
 
 constexpr size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
 
-class Arena final : public c10::Allocator {
+class Arena final : public c10::Allocator, public ops::Device {
  public:
   // Never destroyed: tensors may outlive every static object.
   static Arena& instance() {
@@ -42,7 +40,20 @@ class Arena final : public c10::Allocator {
     default_copy_data(target, source, bytes);
   }
 
-  void trim() {
+  ops::Gpu* select() override { return nullptr; }
+  void wait() override {}
+
+  int64_t take_peak() override {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(peak_, taken_);
+  }
+
+  void limit(int64_t bytes) override {
+    const std::lock_guard lock(mutex_);
+    limit_ = bytes;
+  }
+
+  void trim() override {
     const std::lock_guard lock(mutex_);
     for (const auto& [start, size] : free_) madvise(start, size, MADV_DONTNEED);
   }
@@ -56,11 +67,13 @@ class Arena final : public c10::Allocator {
   // Best fit, which leaves a region's untouched end for last.
   char* take(size_t size) {
     const std::lock_guard lock(mutex_);
+    if (taken_ + size > limit_) refuse(size);
     if (by_size_.lower_bound({size, nullptr}) == by_size_.end()) grow(size);
     const auto [available, start] = *by_size_.lower_bound({size, nullptr});
     unlist(start);
     if (available > size) list(start + size, available - size);
     used_.emplace(start, size);
+    peak_ = std::max(peak_, taken_ += size);
     return start;
   }
 
@@ -69,6 +82,7 @@ class Arena final : public c10::Allocator {
     const auto block = used_.extract(start);
     if (!block) return false;
     size_t size = block.mapped();
+    taken_ -= size;
     if (free_.contains(start + size)) size += unlist(start + size);
     if (auto before = free_.lower_bound(start);
         before != free_.begin() && (--before)->first + before->second == start) {
@@ -87,7 +101,12 @@ class Arena final : public c10::Allocator {
       madvise(region, size, MADV_HUGEPAGE);
       return list(static_cast<char*>(region), size);
     }
-    fail<Error>("out of memory: cannot allocate ", least >> 20, " MiB");
+    refuse(least);
+  }
+
+  [[noreturn]] void refuse(size_t size) const {
+    C10_THROW_ERROR(OutOfMemoryError, c10::str("out of memory: ", taken_ >> 20, " MiB are in use, and ", size >> 10,
+                                               " KiB more were asked for"));
   }
 
   void list(char* start, size_t size) {
@@ -102,6 +121,7 @@ class Arena final : public c10::Allocator {
   }
 
   std::mutex mutex_;
+  size_t taken_ = 0, peak_ = 0, limit_ = SIZE_MAX;
   std::unordered_map<char*, size_t> used_;
   std::map<char*, size_t> free_;
   std::set<std::pair<size_t, char*>> by_size_;
@@ -111,6 +131,6 @@ class Arena final : public c10::Allocator {
 
 void install_arena() { c10::SetCPUAllocator(&Arena::instance(), 1); }
 
-void trim_arena() { Arena::instance().trim(); }
+ops::Device& arena() { return Arena::instance(); }
 
 }  // namespace dochop::cpu

@@ -1,5 +1,6 @@
 // All the CPU kernels, for the one instruction set that DOCHOP_ISA names.
 #include "ops/cpu/attention_backward.h"
+#include "ops/cpu/attention_narrow.h"
 #include "ops/cpu/delta.h"
 #include "ops/cpu/matmul.h"
 #include "ops/cpu/rowwise.h"
@@ -10,7 +11,8 @@ namespace dochop::cpu::DOCHOP_ISA {
 extern constexpr Kernels kKernels = {
     .name = DOCHOP_ISA_NAME,
     .panel = kPanel,
-    .native_half = kNativeHalf,
+    .common = {norm, norm_backward, gate, gate_backward, rotate, remember, convolve, convolve_backward, sample, score,
+               dropout},
     .pack = [](Rows in, bool transposed, Packed out) { (out.half ? pack<Pair> : pack<float>)(in, transposed, out); },
     .transpose = [](Packed in, Packed out) { (in.half ? transpose_packed<Pair> : transpose_packed<float>)(in, out); },
     .unpack_rows = [](Packed in, const int64_t* rows, int64_t count,
@@ -18,23 +20,15 @@ extern constexpr Kernels kKernels = {
     .matmul = [](const Matmul& job) { job.weight.half ? Multiplier<Pair>(job).run() : Multiplier<float>(job).run(); },
     .attend =
         [](const Attention& job, const AttentionParts& parts) {
+          if (is_narrow(job)) return attend_narrowly(job, parts);
           (job.q.first.half ? attend<Operand<Pair>> : attend<float>)(job, parts);
         },
     .attend_backward =
         [](const Attention& job, const AttentionGradient& d) {
           (job.q.first.half ? attend_backward<Operand<Pair>> : attend_backward<float>)(job, d);
         },
-    .norm = norm,
-    .norm_backward = norm_backward,
-    .gate = gate,
-    .gate_backward = gate_backward,
-    .rotate = rotate,
-    .convolve = convolve,
-    .convolve_backward = convolve_backward,
     .delta = delta,
     .delta_backward = delta_backward,
-    .sample = sample,
-    .score = score,
 };
 
 }  // namespace dochop::cpu::DOCHOP_ISA

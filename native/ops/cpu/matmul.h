@@ -96,7 +96,7 @@ class Multiplier {
   static constexpr int64_t kInputsPerStep = kPerWord<Word> / kPerWord<Input>;
   static constexpr int64_t kBlockRows = 144, kSliceSteps = 768 / kInputsPerStep;  // 432 KB of staged rows
   static constexpr int64_t kSerialWork = 256;
-  static constexpr int64_t kPrefetchBytes = 4096;
+  static constexpr int64_t kPrefetchBytes = 8192;
 
   struct Buffers {
     Grid<Input> x, side_x;
@@ -152,7 +152,7 @@ class Multiplier {
         Floats y = load(sums[i] + c);
         if (job.bias) y += load(job.bias + column + c, n);
         if (job.gelu) y = gelu(y);
-        if (job.residual.first.data) y += load(job.residual[row + i] + (column + c), n);
+        if (job.residual) y += load(job.residual[row + i] + (column + c), n);
         store(job.out[row + i] + (column + c), y, n);
       });
     }

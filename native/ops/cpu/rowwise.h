@@ -25,18 +25,19 @@ struct Moments {
   Floats standardise(Floats x) const { return (x - mean) * inverse_deviation; }
 };
 
-inline void norm(const Norm& job, Rows out) {
+inline void norm(const Norm& job, Rows out, Rows copy) {
   parallel_rows(job.rows, job.width, [=](int64_t row) {
     const Row x = job.x[row], y = out[row];
     const Moments moments(job, x);
     each_vector(job.width, [=](int64_t c, int64_t n) {
       const Floats scaled = moments.standardise(load(x + c, n)) * load(job.weight + c, n);
       store(y + c, job.bias ? scaled + load(job.bias + c, n) : scaled, n);
+      if (copy) store(copy[row] + c, load(x + c, n), n);
     });
   });
 }
 
-inline void norm_backward(const Norm& job, Rows d_out, Rows d_x) {
+inline void norm_backward(const Norm& job, Rows d_out, Rows d_residual, Rows d_x) {
   parallel_rows(job.rows, job.width, [=](int64_t row) {
     const Row x = job.x[row], d_y = d_out[row], result = d_x[row];
     const Moments moments(job, x);
@@ -49,7 +50,8 @@ inline void norm_backward(const Norm& job, Rows d_out, Rows d_x) {
     const float shift = job.bias ? sum(total) / job.width : 0, slope = sum(aligned) / job.width;
     each_vector(job.width, [=](int64_t c, int64_t n) {
       const Floats d = load(d_y + c, n) * load(job.weight + c, n);
-      store(result + c, (d - shift - slope * moments.standardise(load(x + c, n))) * moments.inverse_deviation, n);
+      const Floats own = (d - shift - slope * moments.standardise(load(x + c, n))) * moments.inverse_deviation;
+      store(result + c, d_residual ? own + load(d_residual[row] + c, n) : own, n);
     });
   });
 }
@@ -74,21 +76,33 @@ inline void gate_backward(const Gate& job, Rows d_out, Rows d_x, Rows d_gate) {
   });
 }
 
+inline void rotate_token(const Rotate job, int64_t token) {
+  for (int64_t head = 0; head < job.heads; ++head) {
+    const Row x = job.x.at(token, head), y = job.out.at(job.slots ? job.slots[token] : token, head);
+    const float scale =
+        job.weight ? Moments({1, job.width, {}, nullptr, nullptr, job.epsilon}, x).inverse_deviation : 1;
+    const auto normed = [=](int64_t c, int64_t n) {
+      return job.weight ? load(x + c, n) * scale * load(job.weight + c, n) : load(x + c, n);
+    };
+    each_vector(job.pairs, [=](int64_t c, int64_t n) {
+      const Floats cos = load(job.cos + token * job.pairs + c, n);
+      const Floats sin = load(job.sin + token * job.pairs + c, n) * job.direction;
+      const Floats a = normed(c, n), b = normed(job.pairs + c, n);
+      store(y + c, a * cos - b * sin, n);
+      store(y + (job.pairs + c), b * cos + a * sin, n);
+    });
+    const int64_t turned = 2 * job.pairs;
+    each_vector(job.width - turned, [=](int64_t c, int64_t n) { store(y + (turned + c), normed(turned + c, n), n); });
+  }
+}
+
 inline void rotate(const Rotate& job) {
-  parallel_rows(job.tokens, job.heads * job.width, [=](int64_t token) {
-    for (int64_t head = 0; head < job.heads; ++head) {
-      const Row x = job.x.at(token, head), y = job.out.at(token, head);
-      each_vector(job.pairs, [=](int64_t c, int64_t n) {
-        const Floats cos = load(job.cos + token * job.pairs + c, n);
-        const Floats sin = load(job.sin + token * job.pairs + c, n) * job.direction;
-        const Floats a = load(x + c, n), b = load(x + (job.pairs + c), n);
-        store(y + c, a * cos - b * sin, n);
-        store(y + (job.pairs + c), b * cos + a * sin, n);
-      });
-      const int64_t turned = 2 * job.pairs;
-      each_vector(job.width - turned,
-                  [=](int64_t c, int64_t n) { store(y + (turned + c), load(x + (turned + c), n), n); });
-    }
+  parallel_rows(job.tokens, job.heads * job.width, [&](int64_t token) { rotate_token(job, token); });
+}
+
+inline void remember(const Remember& job) {
+  parallel_rows(job.q.tokens, job.q.heads * job.q.width, [&](int64_t token) {
+    rotate_token(job.q, token), rotate_token(job.k, token), rotate_token(job.v, token);
   });
 }
 

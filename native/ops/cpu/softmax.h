@@ -1,4 +1,4 @@
-// Drawing a token from a row of logits, and scoring a given one.
+// Drawing a token from a row of logits, scoring a given one, and dropout's masks.
 #pragma once
 
 #include "ops/cpu/simd.h"
@@ -81,7 +81,17 @@ inline void score(const Logits& logits, int64_t rows, const int64_t* targets, fl
   parallel(rows, [&](int64_t row) {
     const Softmax softmax(logits, row);
     logprobs[row] = softmax.logprob(targets[row]);
-    if (d_logits.first.data) softmax.differentiate(targets[row], d_logits[row]);
+    if (d_logits) softmax.differentiate(targets[row], d_logits[row]);
+  });
+}
+
+inline void dropout(const Dropout& job, float* out) {
+  parallel_rows(job.rows, job.width, [=](int64_t row) {
+    const uint64_t key = subkey(job.keys[row], job.salt);
+    each_vector(job.width, [=](int64_t c, int64_t n) {
+      const Words bits = random_bits(Words(lane_numbers() + int32_t(c)), key);
+      store(out + row * job.width + c, bits < job.threshold ? Floats{} : splat(job.kept), n);
+    });
   });
 }
 

@@ -1,0 +1,4 @@
+// The CUDA kernels' own sources, for the host.
+#include "test/host_thread.h"
+// Only then:
+#include "ops/cuda/kernels.cu"
