@@ -1,9 +1,11 @@
 /** Times dochop's vision tower, prefill and plain decoding apart, and counts the work in each. */
+
+import { decodeBytes, forwardOperations, tileOperations } from "#lib/engine/cost.js";
 import { call } from "#lib/engine/engine.js";
-import type { Prompt } from "#lib/engine/native.js";
-import type { ImagePlan } from "#lib/engine/spec.js";
+import type { Ceilings, Prompt } from "#lib/engine/native.js";
+import type { ImagePlan, TowerSpec } from "#lib/engine/spec.js";
+import { bestSeconds } from "#lib/machine/bench.js";
 import type { Model } from "#lib/models/model.js";
-import { byteLength } from "#lib/models/safetensors.js";
 import { distributionOf } from "#lib/models/sample.js";
 
 export interface Phase {
@@ -14,18 +16,10 @@ export interface Phase {
 
 export const decodeTokens = 128;
 
-export async function bestSeconds(work: () => Promise<unknown>, runs = 3): Promise<number> {
-  let best = Number.POSITIVE_INFINITY;
-  for (let run = 0; run < runs; run++) {
-    const start = performance.now();
-    await work();
-    best = Math.min(best, (performance.now() - start) / 1000);
-  }
-  return best;
-}
-
-/** For a model whose tower takes tiles, and whose layers all attend. Decoding is for one step. */
+/** For a model whose tower takes tiles. Decoding is for one step. */
 export async function timeInference(model: Model, image: string, text: string) {
+  const { decoder, tower } = model.checkpoint.spec;
+  if (!tower) throw new Error(`${model.id} takes no images.`);
   const prepared = await model.prepare([
     { type: "image", image },
     { type: "text", text },
@@ -44,50 +38,33 @@ export async function timeInference(model: Model, image: string, text: string) {
       ...{ maxTokens, stopTokens: [], pauseTokens: [], resume: () => [], drafting: false, merging: false },
     });
   const prefill = await bestSeconds(generate(1, 1));
-  const decode = async (rows: number): Promise<Phase> => ({
-    seconds: ((await bestSeconds(generate(rows, decodeTokens + 1))) - prefill) / decodeTokens,
-    work: decodeBytes(model, prompt.tokens.length + (rows * decodeTokens) / 2),
+  // A shared machine's bandwidth drifts within seconds, so the ceilings and decoding take turns, and each keeps its best.
+  const rounds: { ceilings: Ceilings; seconds: Record<1 | 8, number> }[] = [];
+  const timeStep = async (rows: number) =>
+    ((await bestSeconds(generate(rows, decodeTokens + 1), 1)) - prefill) / decodeTokens;
+  while (rounds.length < 6)
+    rounds.push({
+      seconds: { 1: await timeStep(1), 8: await timeStep(8) },
+      ceilings: await call("measureCeilings", { device: "cpu" }),
+    });
+  const best = (key: keyof Ceilings) => Math.max(...rounds.map(({ ceilings }) => ceilings[key]));
+  const decode = (rows: 1 | 8): Phase => ({
+    seconds: Math.min(...rounds.map(({ seconds }) => seconds[rows])),
+    work: decodeBytes(decoder, rows, prompt.tokens.length + (rows * decodeTokens) / 2),
   });
-  const tiles = tileCount(model, prepared.pictures);
+  const tiles = tileCount(tower, prepared.pictures);
   return {
+    ceilings: { bytesPerSecond: best("bytesPerSecond"), operationsPerSecond: best("operationsPerSecond") },
     tiles,
     promptTokens: prompt.tokens.length,
-    vision: { seconds: vision, work: tiles * tileOperations(model) },
-    prefill: { seconds: prefill, work: prefillOperations(model, prompt.tokens.length) },
-    decode1: await decode(1),
-    decode8: await decode(8),
+    vision: { seconds: vision, work: tiles * tileOperations(tower) },
+    prefill: { seconds: prefill, work: forwardOperations(decoder, prompt.tokens.length, prompt.tokens.length / 2) },
+    decode1: decode(1),
+    decode8: decode(8),
   };
 }
 
-function weightsIn({ modules }: Model, isCounted: (module: Model["modules"][number]) => boolean): number {
-  return modules.filter(isCounted).reduce((sum, { inputs, outputs }) => sum + inputs * outputs, 0);
-}
-
-function tileCount({ checkpoint: { spec } }: Model, plans: ImagePlan[]): number {
+function tileCount({ grid, patch }: TowerSpec, plans: ImagePlan[]): number {
   const views = plans.flatMap(({ steps }) => steps.filter(({ view }) => view));
-  return (
-    views.reduce((area, { width, height }) => area + width * height, 0) /
-    ((spec.tower?.grid ?? 1) * (spec.tower?.patch ?? 1)) ** 2
-  );
-}
-
-function tileOperations(model: Model): number {
-  const { grid = 0, depth = 0, width = 0 } = model.checkpoint.spec.tower ?? {};
-  const patches = grid ** 2;
-  return 2 * patches * weightsIn(model, ({ name }) => name.includes(".encoder.")) + 4 * depth * patches ** 2 * width;
-}
-
-function prefillOperations(model: Model, tokens: number): number {
-  const { layers, heads, headWidth } = model.checkpoint.spec.decoder;
-  return 2 * tokens * weightsIn(model, ({ inTower }) => !inTower) + 2 * layers.length * tokens ** 2 * heads * headWidth;
-}
-
-/** The layers, the head, and each cached key and value once, in bf16. */
-function decodeBytes(model: Model, cachedTokens: number): number {
-  const { layers, kvHeads, headWidth, vocabulary, width } = model.checkpoint.spec.decoder;
-  const values =
-    weightsIn(model, ({ inTower }) => !inTower) +
-    vocabulary * width +
-    2 * cachedTokens * layers.length * kvHeads * headWidth;
-  return byteLength({ dtype: "BF16", shape: [values] });
+  return views.reduce((area, { width, height }) => area + width * height, 0) / (grid * patch) ** 2;
 }

@@ -9,6 +9,10 @@ export interface Job {
   stage: "grpo" | "sft";
   model: string;
   adapter?: string;
+  /** The CPU by default. */
+  device?: "cuda";
+  /** In GiB. It caps a card. */
+  memory?: number;
   maxPixels: number;
   examples: { image: string; prompt: string; completion?: string }[];
   steps: number;
@@ -29,33 +33,48 @@ export interface Timing {
   peakBytes: number;
   /** dochop's alone. */
   phases?: Record<string, number>[];
+  plannedBytes?: number;
 }
 
 /** It must have test/reference/requirements.txt. */
 export const python = process.env.DOCHOP_PYTHON ?? "python3";
 
+interface RunOptions {
+  env?: Record<string, string>;
+  /** In milliseconds. */
+  timeout?: number;
+}
+
 /** Runs a program, and reads its last line of output as JSON. */
-export function runForJson<T>(program: string, args: string[], env: Record<string, string> = {}): T {
+export function runForJson<T>(program: string, args: string[], { env, timeout }: RunOptions = {}): T {
   const output = execFileSync(program, args, {
     encoding: "utf8",
+    timeout,
+    killSignal: "SIGKILL",
     env: { ...process.env, ...env },
     stdio: ["ignore", "pipe", "inherit"],
   });
   return JSON.parse(output.trim().split("\n").at(-1) ?? "");
 }
 
-export function timeDochop(job: Job, env?: Record<string, string>): Timing {
-  return runForJson(process.execPath, [join(import.meta.dirname, "train-step.js"), JSON.stringify(job)], env);
+export function timeDochop(job: Job, options?: RunOptions): Timing {
+  return runForJson(process.execPath, [join(import.meta.dirname, "train-step.js"), JSON.stringify(job)], options);
 }
 
-export function timeTrl({ keepFeatures, ...job }: Job): Timing {
+export function timeTrl(
+  { keepFeatures, ...job }: Job,
+  { timeout, unsloth }: RunOptions & { unsloth?: boolean } = {},
+): Timing {
   const folder = mkdtempSync(join(tmpdir(), "dochop-bench-"));
   try {
-    const microBatch = Number(process.env.DOCHOP_TRL_MICRO_BATCH ?? 1);
+    const microBatch = Number(process.env.DOCHOP_TRL_MICRO_BATCH) || undefined;
     writeFileSync(join(folder, "job.json"), JSON.stringify({ ...job, microBatch }));
     // Without these, glibc hands every large tensor back to the system, and TRL is a quarter slower.
     const keepMemory = { MALLOC_MMAP_MAX_: "0", MALLOC_TRIM_THRESHOLD_: String(2 ** 40) };
-    return runForJson(python, ["bench/peers/trl_step.py", join(folder, "job.json")], keepMemory);
+    return runForJson(python, [`bench/peers/${unsloth ? "unsloth" : "trl"}_step.py`, join(folder, "job.json")], {
+      env: keepMemory,
+      timeout,
+    });
   } finally {
     rmSync(folder, { recursive: true });
   }

@@ -1,16 +1,15 @@
 /** `npm run bench [-- ROW...]`: dochop beside its peers and the machine's ceilings. docs/performance.md has the method. */
 import { execFileSync } from "node:child_process";
 import { cpus } from "node:os";
+import { sum } from "#lib/engine/cost.js";
 import { describeMachine } from "#lib/engine/device.js";
 import { loadModel } from "#lib/index.js";
-import { bestSeconds, timeInference } from "./inference.ts";
+import { bestSeconds } from "#lib/machine/bench.js";
+import { timeInference } from "./inference.ts";
 import { coldStart, firstFields, labelled, maxPixels, randomQwen, receipts, smolVlm } from "./inputs.ts";
-import { type Job, runForJson, type Timing, timeDochop, timeTrl } from "./job.ts";
+import { type Job, type Timing, timeDochop, timeTrl } from "./job.ts";
 import { prepareLlamaCpp, timeLlamaCpp } from "./llama-cpp.ts";
 import { timeTechniques } from "./techniques.ts";
-
-const kernelBench = "build/cmake/kernel_bench";
-type Rates = { name: string; bytesPerSecond?: number; flopsPerSecond?: number; speedUp?: number };
 
 const rows: Record<string, () => Promise<void>> = {
   grpo: () => unpredictableStep(smolVlm),
@@ -51,13 +50,14 @@ const rows: Record<string, () => Promise<void>> = {
     const { image, prompt } = await firstExample();
     await using model = await loadModel({ model: smolVlm, device: "cpu" });
     prepareLlamaCpp(model.checkpoint.folder);
-    const ceilings = runForJson<Required<Rates>>(kernelBench, ["ceilings"]);
-    const { tiles, promptTokens, ...phases } = await timeInference(model, image, prompt);
+    const { ceilings, tiles, promptTokens, ...phases } = await timeInference(model, image, prompt);
     const peer = timeLlamaCpp(image, promptTokens);
-    console.log(`${tiles} tiles, ${promptTokens} prompt tokens. Ceilings: ${rate(ceilings)}`);
+    console.log(
+      `${tiles} tiles, ${promptTokens} prompt tokens. Ceilings: ${(ceilings.bytesPerSecond / 1e9).toFixed(0)} GB/s, ${(ceilings.operationsPerSecond / 1e9).toFixed(0)} GFLOP/s`,
+    );
     for (const name of ["vision", "prefill", "decode1", "decode8"] as const) {
       const { seconds, work } = phases[name];
-      const ceiling = name.startsWith("decode") ? ceilings.bytesPerSecond : ceilings.flopsPerSecond;
+      const ceiling = name.startsWith("decode") ? ceilings.bytesPerSecond : ceilings.operationsPerSecond;
       const times = `${milliseconds(seconds)}, llama.cpp ${milliseconds(peer(name))}: ${(peer(name) / seconds).toFixed(2)}x`;
       console.log(`${name}: ${times}; ${Math.round((100 * work) / seconds / ceiling)}% of the ceiling`);
     }
@@ -97,22 +97,13 @@ const rows: Record<string, () => Promise<void>> = {
 
   /** The `grpo` row's step, on the kernels that a processor without AVX-512 would get. */
   async avx2() {
-    describe("dochop", timeDochop({ ...(await unpredictableJob(smolVlm)), steps: 1 }, { DOCHOP_ISA: "avx2" }));
+    describe("dochop", timeDochop({ ...(await unpredictableJob(smolVlm)), steps: 1 }, { env: { DOCHOP_ISA: "avx2" } }));
   },
 
   async "start-up"() {
     const script = `await (await import("dochop")).loadModel({ model: "${smolVlm}", device: "cpu" })`;
     const launch = async () => execFileSync(process.execPath, ["--input-type=module", "-e", script]);
     console.log(`From launch to a loaded model, and exit: ${milliseconds(await bestSeconds(launch, 5))}`);
-  },
-
-  async kernels() {
-    for (const line of execFileSync(kernelBench, { encoding: "utf8" }).trim().split("\n")) {
-      const kernel: Rates = JSON.parse(line);
-      console.log(
-        `${kernel.name}: ${rate(kernel)}${kernel.speedUp ? `, ${kernel.speedUp.toFixed(1)}x its ATen reference` : ""}`,
-      );
-    }
   },
 };
 
@@ -149,16 +140,13 @@ function last(timing: Timing, steps = 1): Timing {
   return Object.fromEntries(entries);
 }
 
-function sum(values: number[]): number {
-  return values.reduce((a, b) => a + b, 0);
-}
-
 function describe(
   name: string,
-  { stepSeconds, peakBytes, promptTokens, completionTokens, flatGroups, phases }: Timing,
+  { stepSeconds, peakBytes, promptTokens, completionTokens, flatGroups, phases, plannedBytes }: Timing,
 ): void {
   const work = `${sum(promptTokens)} prompt and ${sum(completionTokens)} completion tokens, ${sum(flatGroups)} flat groups`;
   console.log(`${name}: ${sum(stepSeconds).toFixed(1)} s, ${(peakBytes / 1e9).toFixed(2)} GB; ${work}`);
+  if (plannedBytes) console.log(`  planned for ${(plannedBytes / 1e9).toFixed(2)} GB`);
   if (phases) console.log(`  seconds by phase: ${JSON.stringify(phases)}`);
 }
 
@@ -167,14 +155,6 @@ function report(ours: Timing, trl: Timing): void {
   describe("TRL", trl);
   const [speed, memory] = [sum(trl.stepSeconds) / sum(ours.stepSeconds), ours.peakBytes / trl.peakBytes];
   console.log(`${speed.toFixed(1)}x as fast, in ${Math.round(100 * memory)}% of the memory`);
-}
-
-function rate({ bytesPerSecond, flopsPerSecond }: Rates): string {
-  const rates = [
-    bytesPerSecond && `${(bytesPerSecond / 1e9).toFixed(0)} GB/s`,
-    flopsPerSecond && `${(flopsPerSecond / 1e9).toFixed(0)} GFLOP/s`,
-  ];
-  return rates.filter(Boolean).join(", ");
 }
 
 function milliseconds(seconds: number): string {

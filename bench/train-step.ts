@@ -1,7 +1,9 @@
 /** dochop's side of a job: the steps that `train` takes, on examples in the order that TRL sees them. */
+import { call } from "#lib/engine/engine.js";
 import { Adapter } from "#lib/models/adapter.js";
 import type { Message } from "#lib/models/chat.js";
 import { loadModel } from "#lib/models/model.js";
+import { limitMemory, planRun } from "#lib/train/memory.js";
 import { trainSettings } from "#lib/train/settings.js";
 import { grpoStep, sftStep } from "#lib/train/steps.js";
 import { prepareItems } from "#lib/train/task.js";
@@ -9,10 +11,20 @@ import type { Job, Timing } from "./job.ts";
 
 const job: Job = JSON.parse(process.argv[2] ?? "");
 const settings = {
-  ...trainSettings.parse({ stage: job.stage, groupSize: job.groupSize }),
+  ...trainSettings.parse({
+    stage: job.stage,
+    groupSize: job.groupSize,
+    promptsPerStep: job.promptsPerStep,
+    memory: job.memory,
+  }),
   maxTokens: job.maxTokens ?? 128,
 };
-const model = await loadModel({ model: job.model, adapter: job.adapter, maxPixels: job.maxPixels, device: "cpu" });
+const model = await loadModel({
+  model: job.model,
+  adapter: job.adapter,
+  maxPixels: job.maxPixels,
+  device: job.device ?? "cpu",
+});
 const adapter = model.adapter ?? (await Adapter.create(model, { ...settings, vision: false }));
 if (job.fixedLength) model.processor.bannedTokens.push(...model.processor.stopTokens);
 
@@ -34,6 +46,8 @@ const examples = job.examples.map(({ image, prompt, completion }) => {
 let rewarded = 0;
 const task = { examples, reward: () => rewarded++ % settings.groupSize };
 const items = await prepareItems(model, adapter, task, {});
+await limitMemory(model, job.memory);
+const planner = planRun(adapter, items, settings);
 
 const timing: Required<Timing> = {
   stepSeconds: [],
@@ -42,6 +56,7 @@ const timing: Required<Timing> = {
   flatGroups: [],
   phases: [],
   peakBytes: 0,
+  plannedBytes: planner.plan.peak,
 };
 for (let step = 0; step < job.steps; step++) {
   const batch = Array.from(
@@ -53,6 +68,7 @@ for (let step = 0; step < job.steps; step++) {
   const metrics = await (job.stage === "grpo" ? grpoStep : sftStep)(batch, {
     adapter,
     task,
+    planner,
     settings,
     step,
     learningRate: 1e-6,
@@ -66,4 +82,6 @@ for (let step = 0; step < job.steps; step++) {
   timing.flatGroups.push((metrics.flatGroups ?? 0) * batch.length);
   timing.phases.push(metrics.seconds);
 }
-console.log(JSON.stringify({ ...timing, peakBytes: process.resourceUsage().maxRSS * 1024 }));
+const { device } = model.settings;
+timing.peakBytes = device === "cpu" ? process.resourceUsage().maxRSS * 1024 : await call("takePeak", { device });
+console.log(JSON.stringify(timing));

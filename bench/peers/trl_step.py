@@ -1,19 +1,23 @@
-"""Times optimiser steps of TRL's own GRPO or SFT trainer, at its fastest settings for a CPU.
+"""Times optimiser steps of TRL's own GRPO or SFT trainer, at its fastest settings for the device.
 
     python bench/peers/trl_step.py job.json
 
 The job has the fields of `Job`, in camel case. The last line of output is JSON, with an entry for each step in
-`stepSeconds`, `promptTokens` (each prompt once), `completionTokens` and `flatGroups`, then `peakBytes` and `versions`.
+`stepSeconds`, `promptTokens` (each prompt once), `completionTokens` and `flatGroups`, then `peakBytes`, `settings`
+and `versions`.
 glibc should be told to keep freed memory: set MALLOC_MMAP_MAX_=0 and a huge MALLOC_TRIM_THRESHOLD_.
 """
 
+import gc
 import json
 import re
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
-from importlib.metadata import version
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from importlib.metadata import distributions
 from itertools import cycle, islice, pairwise
 from pathlib import Path
 from typing import Literal
@@ -47,7 +51,10 @@ class Job:
     learning_rate: float = 1e-6
     rank: int = 16
     alpha: float = 32
-    micro_batch: int = 1
+    device: Literal["cpu", "cuda"] = "cpu"
+    memory: float | None = None  # In GiB. It caps a card.
+    micro_batch: int | None = None  # By default 1 on a CPU, where more gains nothing, and on a GPU the most that fits.
+    checkpointing: bool = False
     fp32_adapter: bool = False  # PEFT's default, which converts each adapted layer's input and output.
 
     @property
@@ -74,6 +81,8 @@ class Meter(TrainerCallback):
         trainer.add_callback(self)
 
     def on_step_end(self, *_: object, **__: object) -> None:
+        if self.job.device == "cuda":
+            torch.cuda.synchronize()
         self.times.append(time.perf_counter())
 
     on_train_begin = on_step_end
@@ -116,15 +125,16 @@ def make_dataset(job: Job, template_options: Json) -> Dataset:
     return Dataset.from_list(rows).cast_column("image", Image(mode="RGB"))
 
 
-def make_trainer(job: Job, output_dir: str) -> Trainer:
+def load_policy(job: Job) -> PeftModel:
     base = load_model(job.model, torch.bfloat16)
-    processor = load_processor(job.model, job.max_pixels)
     precision = {"autocast_adapter_dtype": job.fp32_adapter}
     if job.adapter:
-        model = PeftModel.from_pretrained(base, job.adapter, is_trainable=True, **precision)
-    else:
-        model = get_peft_model(base, lora_config(base, job.rank, job.alpha), **precision)
+        return PeftModel.from_pretrained(base, job.adapter, is_trainable=True, **precision)
+    return get_peft_model(base, lora_config(base, job.rank, job.alpha), **precision)
 
+
+def make_trainer(job: Job, model: PeftModel, output_dir: str) -> Trainer:
+    processor = load_processor(job.model, job.max_pixels)
     micro_batches, left_over = divmod(job.prompts_per_step * job.sequences_per_prompt, job.micro_batch)
     if left_over:
         raise ValueError(f"A micro-batch of {job.micro_batch} does not divide the step's sequences")
@@ -134,9 +144,9 @@ def make_trainer(job: Job, output_dir: str) -> Trainer:
         "learning_rate": job.learning_rate,
         "per_device_train_batch_size": job.micro_batch,
         "gradient_accumulation_steps": micro_batches,
-        "use_cpu": True,
+        "use_cpu": job.device == "cpu",
         "bf16": False,  # The weights are bf16 already, and autocast only adds conversions.
-        "activation_checkpointing": False,
+        "activation_checkpointing": job.checkpointing,
         "logging_steps": 1,
         "save_strategy": "no",
         "report_to": "none",
@@ -151,7 +161,7 @@ def make_trainer(job: Job, output_dir: str) -> Trainer:
         """A reward that costs nothing and leaves no group flat."""
         return [float(index % job.group_size) for index in range(len(completions))]
 
-    sampling = {"suppress_tokens": banned_tokens(base, processor), "use_cache": True}
+    sampling = {"suppress_tokens": banned_tokens(model.get_base_model(), processor), "use_cache": True}
     config = GRPOConfig(
         **settings,
         beta=0.0,
@@ -166,18 +176,48 @@ def make_trainer(job: Job, output_dir: str) -> Trainer:
     return GRPOTrainer(args=config, reward_funcs=place_in_group, **parts)
 
 
-def peak_bytes() -> int:
+def peak_bytes(job: Job) -> int:
+    if job.device == "cuda":
+        return torch.cuda.max_memory_allocated()
     return 1024 * int(re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[1])
 
 
-def main() -> None:
-    job = read_job(Path(sys.argv[1]))
+def attempts(job: Job) -> list[Job]:
+    """Fastest first."""
+    if job.micro_batch or job.device == "cpu":
+        return [replace(job, micro_batch=job.micro_batch or 1)]
+    sizes = [size for size in (8, 4, 2, 1) if job.sequences_per_prompt % size == 0]
+    return [replace(job, micro_batch=size, checkpointing=on) for on in (False, True) for size in sizes]
+
+
+def time_steps(job: Job, load: Callable[[Job], PeftModel]) -> Json:
     with tempfile.TemporaryDirectory() as output_dir:
-        trainer = make_trainer(job, output_dir)
+        trainer = make_trainer(job, load(job), output_dir)
         meter = Meter(trainer, job)
         trainer.train()
-    versions = {name: version(name) for name in ("torch", "transformers", "peft", "trl")}
-    print(json.dumps({**meter.report(), "peakBytes": peak_bytes(), "versions": versions}))
+    settings = {"microBatch": job.micro_batch, "checkpointing": job.checkpointing}
+    return {**meter.report(), "peakBytes": peak_bytes(job), "settings": settings}
+
+
+def time_first_that_fits(job: Job, load: Callable[[Job], PeftModel]) -> Json:
+    for attempt in attempts(job):
+        with suppress(torch.OutOfMemoryError):
+            return time_steps(attempt, load)
+        gc.collect()
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+    raise MemoryError("No micro-batch fits")
+
+
+def main(load: Callable[[Job], PeftModel] = load_policy) -> None:
+    job = read_job(Path(sys.argv[1]))
+    if job.device == "cuda" and job.memory:
+        total = torch.cuda.get_device_properties(0).total_memory
+        torch.cuda.set_per_process_memory_fraction(min(1.0, job.memory * 2**30 / total))
+    # transformers uses the last two for Gated DeltaNet wherever they are installed.
+    wanted = {"torch", "transformers", "peft", "trl", "unsloth", "vllm", "flash-linear-attention", "causal-conv1d"}
+    versions = {each.name: each.version for each in distributions() if each.name.replace("_", "-") in wanted}
+    print(json.dumps({**time_first_that_fits(job, load), "versions": versions}))
 
 
 if __name__ == "__main__":
