@@ -7,6 +7,7 @@ import { benchCommand } from "./bench.ts";
 import { doctorCommand } from "./doctor.ts";
 import { evalCommand } from "./eval.ts";
 import { exportCommand } from "./export.ts";
+import { extractCommand } from "./extract.ts";
 import { generateCommand } from "./generate.ts";
 import { scoreCommand } from "./score.ts";
 import { synthCommand } from "./synth.ts";
@@ -17,6 +18,7 @@ const { version, description } = createRequire(import.meta.url)("../../package.j
 const program = new Command("dochop").description(description).version(version);
 for (const command of [
   trainCommand,
+  extractCommand,
   evalCommand,
   generateCommand,
   scoreCommand,

@@ -12,15 +12,31 @@ export async function runCommand<T>(
   work: (reporting: Reporting) => Promise<T>,
   words: (result: T) => string,
 ): Promise<T> {
+  const result = await runInTerminal(work);
+  console.log(json ? JSON.stringify(result) : words(result));
+  return result;
+}
+
+/** `print` writes to standard output without tearing the progress bar. */
+export async function runInTerminal<T>(
+  work: (reporting: Reporting, print: (text: string) => void) => Promise<T>,
+): Promise<T> {
   // Only the first signal is caught, so a second one ends the process at once.
   const interruption = new AbortController();
   for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => interruption.abort(new Interrupted()));
   const display = new Display();
-  const result = await work({ signal: interruption.signal, onProgress: (progress) => display.show(progress) }).finally(
-    () => display.close(),
+  const print = (text: string) => {
+    if (process.stdout.isTTY) display.close();
+    console.log(text);
+  };
+  return work({ signal: interruption.signal, onProgress: (progress) => display.show(progress) }, print).finally(() =>
+    display.close(),
   );
-  console.log(json ? JSON.stringify(result) : words(result));
-  return result;
+}
+
+/** Text from a document or a file's name must not steer the terminal. */
+export function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, "\ufffd");
 }
 
 /** A bar on a terminal, and a line now and then in a log. */

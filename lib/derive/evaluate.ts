@@ -1,15 +1,20 @@
 /** How often a model derives the labelled answer. */
 import type { z } from "zod";
 import { InputError } from "../errors.ts";
+import { digest, Journal } from "../journal.ts";
 import { loadModel, type Model } from "../models/model.ts";
-import { sample } from "../models/sample.ts";
+import type { Completion } from "../models/sample.ts";
 import type { Reporting } from "../progress.ts";
 import { parse } from "../validate.ts";
+import { type Analysis, analyse, classifyMiss, type Judged, type Miss } from "./analysis.ts";
+import { type Asking, askModel, digestOfAsking, digestOfPrompt, sequencesPerCall, vote } from "./ask-model.ts";
 import { type Example, readExamples } from "./examples.ts";
+import { type WithPages, withPages } from "./pages.ts";
+import { type Reading, readReplies } from "./reading.ts";
 import { evaluateSettings } from "./settings.ts";
-import { calculator, questionOf } from "./task.ts";
+import { questionOf } from "./task.ts";
 import { parseTrace } from "./trace.ts";
-import { equal, tidy } from "./values.ts";
+import { equal, keyOf, tidy } from "./values.ts";
 
 export type EvaluateOptions = z.input<typeof evaluateSettings> & Reporting;
 
@@ -18,65 +23,94 @@ export interface Prediction {
   completion: string;
   answer: string;
   correct: boolean;
+  confidence: number;
+  /** Why `extract` would give null. */
+  fault?: string;
+  miss?: Miss;
 }
 
-export interface Evaluation {
-  /** From 0 to 1. */
-  accuracy: number;
-  count: number;
+export interface Evaluation extends Analysis {
   predictions: Prediction[];
 }
 
-const examplesPerCall = 64;
+type Reply = Pick<Completion, "text" | "finish" | "logprobs">;
 
 export async function evaluate({ signal, onProgress, ...options }: EvaluateOptions): Promise<Evaluation> {
-  const { data, split, limit, plain, maxTokens, ...settings } = parse(evaluateSettings, options, "eval");
-  const examples = (await readExamples(data, { split, preferredSplit: "test" })).slice(0, limit);
+  const { data, split, limit, progress, samples, plain, maxTokens, password, trim, ...settings } = parse(
+    evaluateSettings,
+    options,
+    "eval",
+  );
+  const chosen = (await readExamples(data, { split, preferredSplit: "test" })).slice(0, limit);
+  const examples = await withPages(chosen, { password, trim, signal, onProgress });
+  const journal = await Journal.open<Reply[]>(progress);
   await using model = await loadModel({ ...settings, signal, onProgress });
-  return await evaluateOn(model, examples, { plain, maxTokens, signal, onProgress });
+  return await evaluateOn(model, examples, { samples, plain, maxTokens, lenient: plain, journal, signal, onProgress });
 }
 
-/** Greedy. The model sees the pages and the field, and nothing of the label. */
+/**
+ * The model sees the pages and the field, and nothing of the label. An answer counts only if its trace checks, as in
+ * `extract`. With `lenient`, any right answer counts, even a bare one from a model that knows nothing of traces.
+ */
 export async function evaluateOn(
   model: Model,
-  examples: Example[],
-  { plain, maxTokens, signal, onProgress }: { plain?: boolean; maxTokens?: number } & Reporting,
+  examples: WithPages[],
+  { lenient, journal, onProgress, ...asking }: Asking & { lenient: boolean; journal?: Journal<Reply[]> } & Reporting,
 ): Promise<Evaluation> {
+  const replies = journal ?? (await Journal.open<Reply[]>());
+  const job = await digestOfAsking(model, asking);
   const questions = [];
   for (const example of examples) {
-    const prepared = await model.prepare([questionOf(example)]).catch((error) => {
+    const prepared = await model.prepare([questionOf({ ...example, images: example.pages })]).catch((error) => {
       throw InputError.at(example.source, error);
     });
-    questions.push({ ...prepared, example });
+    questions.push({ ...prepared, example, key: digest(job, digestOfPrompt(prepared)) });
   }
   // A page's fields go together, wherever they stand in the file.
-  questions.sort((a, b) => `${a.example.images}`.localeCompare(`${b.example.images}`, "en"));
+  const waiting = questions.filter(({ key }) => !replies.get(key));
+  waiting.sort((a, b) => `${a.example.images}`.localeCompare(`${b.example.images}`, "en"));
 
-  const predictions = new Map<Example, Prediction>();
-  for (let start = 0; start < questions.length; start += examplesPerCall) {
-    onProgress?.({ task: "evaluating", done: start, total: questions.length });
-    const prompts = await model.load(questions.slice(start, start + examplesPerCall));
-    const options = { maxTokens, signal, assistant: plain ? undefined : calculator };
-    const replies = await sample(
-      model,
-      prompts.map((prompt) => ({ prompt, key: [] })),
-      options,
-    );
-    for (const [index, { example }] of prompts.entries())
-      predictions.set(example, judge(example, replies[index]?.[0]?.text ?? ""));
+  const size = Math.ceil(sequencesPerCall / asking.samples);
+  for (;;) {
+    onProgress?.({ task: "evaluating", done: questions.length - waiting.length, total: questions.length });
+    const batch = waiting.splice(0, size);
+    if (batch.length === 0) break;
+    const answers = await askModel(model, batch, asking);
+    for (const [index, { key }] of batch.entries())
+      await replies.set(
+        key,
+        (answers[index] ?? []).map(({ text, finish, logprobs }) => ({ text, finish, logprobs })),
+      );
   }
-  onProgress?.({ task: "evaluating", done: questions.length, total: questions.length });
 
-  const inOrder = examples.flatMap((example) => predictions.get(example) ?? []);
-  return {
-    accuracy: inOrder.filter(({ correct }) => correct).length / inOrder.length,
-    count: inOrder.length,
-    predictions: inOrder,
-  };
+  const judged = questions.map(({ example, key }) => judge(example, replies.get(key) ?? [], lenient));
+  return { ...analyse(judged), predictions: judged.map(predictionOf) };
 }
 
-/** An untuned model knows nothing of the trace's tags, so a reply that is just the value counts too. */
-function judge({ id, answer: label }: Example, completion: string): Prediction {
-  const answer = parseTrace(completion).answer ?? tidy(completion).replace(/\.$/, "");
-  return { id, completion, answer, correct: equal(answer, label) };
+function judge(example: Example, replies: Reply[], lenient: boolean): Judged {
+  const reading = lenient
+    ? readLeniently(replies)
+    : readReplies(replies, `${example.field.description} ${example.formula ?? ""}`);
+  return { example, reading, correct: !reading.fault && equal(reading.answer, example.answer) };
+}
+
+function readLeniently(replies: Reply[]): Reading {
+  const answerOf = ({ text }: Reply) => parseTrace(text).answer ?? tidy(text).replace(/\.$/, "");
+  const { winner, confidence } = vote(replies, (reply) => keyOf(answerOf(reply)));
+  const { evidence, steps } = parseTrace(winner.text);
+  return { evidence, steps, answer: answerOf(winner), completion: winner.text, confidence };
+}
+
+function predictionOf(judged: Judged): Prediction {
+  const { completion, answer, confidence, fault } = judged.reading;
+  const { correct, example } = judged;
+  return {
+    id: example.id,
+    completion,
+    answer,
+    correct,
+    confidence,
+    fault,
+    miss: correct ? undefined : classifyMiss(judged),
+  };
 }

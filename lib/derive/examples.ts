@@ -13,9 +13,14 @@ import { fold, tidy } from "./values.ts";
 
 export interface Example extends Trace {
   id: string;
-  /** Absolute paths, one a page. */
+  /** Absolute paths of images or PDFs. */
   images: string[];
+  /** Of the one file. Without it, every page counts. */
+  page?: number;
   field: Field;
+  formula?: string;
+  kind?: string;
+  synthetic?: boolean;
   split?: string;
   /** Where the example was read, as `file:line`. */
   source: string;
@@ -43,7 +48,7 @@ const optional = <T>(schema: z.ZodType<T>) => schema.nullish().transform((value)
 const lineSchema = z.strictObject({
   id: valueSchema,
   image: z.union([path, z.array(path).min(1, "is empty")], expected("a path or a list of paths")),
-  page: optional(z.literal(1, "only page 1 can be read: save each page as an image, and list them under image")),
+  page: optional(z.int().positive()),
   field: z.strictObject({ key: text, description: text }),
   plan: optional(text),
   evidence: optional(z.array(valueSchema)),
@@ -52,6 +57,8 @@ const lineSchema = z.strictObject({
   ),
   formula: optional(text.max(500)),
   answer: valueSchema.nullish(),
+  kind: optional(text),
+  synthetic: optional(z.boolean()),
   split: optional(text.overwrite(fold)),
 });
 
@@ -63,13 +70,14 @@ export async function readExamples(
   file: string,
   options: { split?: string; preferredSplit?: string } = {},
 ): Promise<Example[]> {
-  const hasSplits = async () => (await readLabels(file)).some((example) => example.split !== undefined);
-  const split = options.split ?? (options.preferredSplit && (await hasSplits()) ? options.preferredSplit : undefined);
-  const isWanted = (example: Example) => split === undefined || example.split === fold(split);
+  const isWanted = (example: Example, split?: string) => split === undefined || example.split === fold(split);
   const all = await readLabels(file, async (example) => {
-    if (isWanted(example)) await checkImages(example);
+    const split = options.split ?? (example.split && options.preferredSplit);
+    if (isWanted(example, split)) await checkImages(example);
   });
-  const examples = all.filter(isWanted);
+  const hasSplits = all.some((example) => example.split !== undefined);
+  const split = options.split ?? (hasSplits ? options.preferredSplit : undefined);
+  const examples = all.filter((example) => isWanted(example, split));
   if (examples.length > 0) return examples;
 
   const splits = [...new Set(all.flatMap((example) => example.split ?? []))];
@@ -91,10 +99,34 @@ export function readLabels(file: string, check?: (example: Example) => Promise<v
 }
 
 function exampleOf(line: unknown, folder: string, source: string): Example {
-  const { id, image, split, evidence = [], steps = [], ...label } = parse(lineSchema, line, source);
+  const {
+    id,
+    image,
+    page,
+    kind,
+    synthetic,
+    split,
+    evidence = [],
+    steps = [],
+    ...label
+  } = parse(lineSchema, line, source);
   const images = [image].flat().map((name) => resolve(folder, name.replaceAll("\\", "/")));
   try {
-    return { id, images, field: label.field, ...traceOf({ ...label, evidence, steps }), split, source };
+    if (page !== undefined && page > 1 && images.length > 1)
+      throw new InputError("page: goes with one file, not a list");
+    const { field, formula } = label;
+    return {
+      id,
+      images,
+      page,
+      field,
+      formula,
+      kind,
+      synthetic,
+      ...traceOf({ ...label, evidence, steps }),
+      split,
+      source,
+    };
   } catch (error) {
     throw InputError.at(source, error);
   }

@@ -6,18 +6,31 @@ import { trainSettings } from "../train/settings.ts";
 const name = z.string().min(1);
 const plain = z.boolean().default(false).describe("let the model do its own arithmetic, as in the paper");
 
+export const pageSettings = z.strictObject({
+  password: name.optional().describe("for PDFs that need one"),
+  trim: z.boolean().optional().describe("cut wide blank margins off pages; on by default"),
+});
+
+export const askingSettings = z.strictObject({
+  samples: count.max(64).default(1).describe("traces that vote on each field; with 1, the likeliest tokens are taken"),
+  plain,
+  maxTokens: samplingSettings.shape.maxTokens.unwrap().default(1024).describe("the most tokens in a trace"),
+});
+
 export const deriveSettings = z.strictObject({
   data: name.optional().describe("labelled examples, as JSON Lines; by default a built-in synthetic set"),
   split: name.optional().describe("the split to train on; by default `train`, or the whole file if it names no splits"),
   ...trainSettings.shape,
   plain,
+  ...pageSettings.shape,
 });
 
 export const evaluateSettings = z.strictObject({
   data: name.describe("labelled examples, as JSON Lines"),
   split: name.optional().describe("the split to test on; by default `test`, or the whole file if it names no splits"),
   limit: count.optional().describe("test only the first examples"),
-  plain,
-  maxTokens: samplingSettings.shape.maxTokens.unwrap().default(1024).describe("the most tokens in a trace"),
+  progress: name.optional().describe("a file that keeps the model's replies, so that the same command resumes"),
+  ...askingSettings.shape,
+  ...pageSettings.shape,
   ...modelSettings.shape,
 });

@@ -1,12 +1,12 @@
 /** DocMIDE's examples as conversations, and the arithmetic that is done for the model. */
+import type { ImageSource } from "../documents/image.ts";
 import type { Message } from "../models/chat.ts";
 import type { Assistant } from "../models/sample.ts";
-import type { Example } from "./examples.ts";
 import { compute } from "./operators.ts";
-import { parseOperation, renderPrompt } from "./trace.ts";
+import { type Field, parseOperation, renderPrompt } from "./trace.ts";
 
 /** The pages come first, so that their fields share them. */
-export function questionOf({ images, field }: Pick<Example, "images" | "field">): Message<string> {
+export function questionOf({ images, field }: { images: ImageSource[]; field: Field }): Message<ImageSource> {
   const pages = images.map((image) => ({ type: "image" as const, image }));
   return { role: "user", content: [...pages, { type: "text", text: renderPrompt(field) }] };
 }

@@ -111,8 +111,11 @@ const symbols = operatorNames.flatMap((op) => operators[op].symbol ?? []).join("
 // The first operand's first character is free, because it may be a sign.
 const infixPattern = new RegExp(`^(.[^ \\${symbols}]*) ?([\\${symbols}]) ?(\\S+)$`);
 
+// With spaces around the symbol, operands may hold anything, as 1 234,50 and 12.00- do.
+const spacedPattern = new RegExp(`^(.+?) ([\\${symbols}]) (.+)$`);
+
 function parseInfix(text: string): Operation | undefined {
-  const [, a, symbol, b] = infixPattern.exec(text) ?? [];
+  const [, a, symbol, b] = spacedPattern.exec(text) ?? infixPattern.exec(text) ?? [];
   const op = operatorNames.find((name) => operators[name].symbol === symbol);
   return op && a && b ? { op, args: [a, b] } : undefined;
 }

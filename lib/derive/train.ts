@@ -7,6 +7,7 @@ import { type TrainResult, trainTask } from "../train/train.ts";
 import { parse } from "../validate.ts";
 import { evaluateOn } from "./evaluate.ts";
 import { type Example, readExamples } from "./examples.ts";
+import { withPages } from "./pages.ts";
 import { scoreCompletion } from "./rewards.ts";
 import { deriveSettings } from "./settings.ts";
 import { calculator, questionOf } from "./task.ts";
@@ -23,21 +24,25 @@ export interface DeriveOptions extends z.input<typeof deriveSettings>, Reporting
 const builtIn = { folder: "example-1", count: 75, maxPixels: 512 * 512, maxTokens: 320, sftEpochs: 3 };
 
 export async function trainDerivation({ signal, onProgress, reward, ...options }: DeriveOptions): Promise<TrainResult> {
-  const { data: given, split, plain, ...settings } = parse(deriveSettings, options, "train");
+  const { data: given, split, plain, password, trim, ...settings } = parse(deriveSettings, options, "train");
   const data = given ?? (await drawBuiltIn({ signal, onProgress }));
-  const examples = await readExamples(data, { split, preferredSplit: "train" });
+  const read = async (which: Parameters<typeof readExamples>[1]) =>
+    withPages(await readExamples(data, which), { password, trim, signal, onProgress });
+  const examples = await read({ split, preferredSplit: "train" });
   const task: Task<Labelled> = {
     examples: examples.map((each) => ({
       ...each,
-      messages: [questionOf(each), { role: "assistant", content: renderTrace(each) }],
+      messages: [questionOf({ ...each, images: each.pages }), { role: "assistant", content: renderTrace(each) }],
     })),
     reward: reward ?? ((completion, example) => scoreCompletion(example, completion)),
     assistant: plain ? undefined : calculator,
   };
   if (given === undefined) {
-    const heldOut = await readExamples(data, { split: "test" });
+    const heldOut = await read({ split: "test" });
+    // Lenient, to be fair to the model before training.
+    const asking = { samples: 1, plain, maxTokens: builtIn.maxTokens, lenient: true };
     task.evaluate = async (model, reporting) =>
-      (await evaluateOn(model, heldOut, { plain, maxTokens: builtIn.maxTokens, ...reporting })).accuracy;
+      (await evaluateOn(model, heldOut, { ...asking, ...reporting })).accuracy;
     settings.maxPixels ??= builtIn.maxPixels;
     settings[settings.stage === "sft" ? "epochs" : "coldStartEpochs"] ??= builtIn.sftEpochs;
   }

@@ -1,11 +1,9 @@
 /** Values: how they compare, and which are numbers. A value stays a string, so that its printed form survives. */
 import Big from "big.js";
+import { plainNumber } from "./printed.ts";
 
 /** Longer runs of digits are text, which bounds the cost of arithmetic on whatever a model writes. */
 export const longestNumber = 64;
-
-// No exponent, and no leading zero: 00123 is an identifier.
-const numberPattern = /^[+-]?(?:(?:0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?|\.\d+)$/;
 
 /** Puts text on one line, with single spaces. */
 export function tidy(text: string): string {
@@ -20,14 +18,19 @@ export function fold(text: string): string {
   return tidy(safe.normalize("NFKC").toUpperCase().toLowerCase().replaceAll("\u2212", "-"));
 }
 
-export function toNumber(value: string): Big | undefined {
+function digitsOf(value: string): string | undefined {
   const text = fold(value);
-  return text.length <= longestNumber && numberPattern.test(text) ? new Big(text.replace(/[+,]/g, "")) : undefined;
+  return text.length <= longestNumber ? plainNumber(text) : undefined;
+}
+
+export function toNumber(value: string): Big | undefined {
+  const digits = digitsOf(value);
+  return digits === undefined ? undefined : new Big(digits);
 }
 
 /** The number of decimal places that a number is written with. */
 export function placesOf(value: string): number {
-  return fold(value).split(".")[1]?.length ?? 0;
+  return (digitsOf(value) ?? value).split(".")[1]?.length ?? 0;
 }
 
 /** A key that two values share exactly when they are equal. */

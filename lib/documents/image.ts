@@ -13,10 +13,18 @@ export function readImageSize(source: ImageSource): Promise<Size> {
 }
 
 export function readImage(source: ImageSource): Promise<Pixels> {
-  return withImage(source, async (image, size) => {
-    const data = await image.flatten({ background: "white" }).toColourspace("srgb").raw().toBuffer();
-    return { ...size, data };
-  });
+  return withImage(source, pixelsOf);
+}
+
+/** Models were trained on the pixels of Pillow, which applies no colour profile and ignores decoder warnings. */
+export function openImage(bytes: Uint8Array, page = 1): Sharp {
+  return sharp(bytes, { page: page - 1, autoOrient: true, ignoreIcc: true, failOn: "error" });
+}
+
+export async function pixelsOf(image: Sharp): Promise<Pixels> {
+  const rgb = image.flatten({ background: "white" }).toColourspace("srgb");
+  const { data, info } = await rgb.raw().toBuffer({ resolveWithObject: true });
+  return { width: info.width, height: info.height, data };
 }
 
 export async function readImageBytes(source: ImageSource): Promise<Uint8Array> {
@@ -26,9 +34,7 @@ export async function readImageBytes(source: ImageSource): Promise<Uint8Array> {
 async function withImage<T>(source: ImageSource, use: (image: Sharp, size: Size) => Promise<T>): Promise<T> {
   try {
     // Given a path, libvips could answer from its cache for a file that has since changed.
-    const bytes = await readImageBytes(source);
-    // Models were trained on the pixels of Pillow, which applies no colour profile and ignores decoder warnings.
-    const image = sharp(bytes, { autoOrient: true, ignoreIcc: true, failOn: "error" });
+    const image = openImage(await readImageBytes(source));
     const { pages = 1, autoOrient: size } = await image.metadata();
     if (pages > 1) throw new Error(`it has ${pages} pages; save each as an image of its own`);
     return await use(image, size);

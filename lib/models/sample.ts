@@ -70,12 +70,20 @@ export async function sample(
     drafting: true,
     merging: true,
   };
+  // Other calls may join this one's passes, so the limits leave room for them. The cache starts at this call's size.
   const work = model.workload({
     ...{ promptTokens: longestPrompt, completionTokens: generation.maxTokens, generates: true },
-    ...{ prompts: requests.length, samples: settings.samples, pages: requests.length },
+    ...{ prompts: Number.MAX_SAFE_INTEGER, samples: settings.samples, pages: requests.length },
   });
   const { sampling } = planner ?? new Planner(work, memoryOf(model.settings.device));
+  const needed = requests.length * (longestPrompt + settings.samples * generation.maxTokens);
   const either = AbortSignal.any([failure.signal, ...(signal ? [signal] : [])]);
-  const results = await sampling.run((limits) => call("generate", { ...generation, limits }, either));
+  const results = await sampling.run((limits) =>
+    call(
+      "generate",
+      { ...generation, limits: { ...limits, cacheTokens: Math.min(limits.cacheTokens, needed) } },
+      either,
+    ),
+  );
   return results.map((samples) => samples.map((sampled) => ({ ...sampled, text: processor.decode(sampled.tokens) })));
 }

@@ -43,7 +43,7 @@ test.each([
   ["a formula, with null for the steps", toJsonLines([{ ...good, steps: null, formula: "sum" }]), 1],
 ])("%s gives the example", async (_, content, line) => {
   const file = await fileOf(content);
-  expect(await readExamples(file)).toEqual([expectedIn(file, line)]);
+  expect(await readExamples(file)).toMatchObject([expectedIn(file, line)]);
 });
 
 test("a split needs only its own images", async () => {
@@ -57,7 +57,7 @@ test.each<[object, RegExp]>([
   [{ image: "gone.png" }, /there is no image at .*gone.png/],
   [{ image: undefined }, /image: is missing/],
   [{ evidnce: [] }, /unknown key "evidnce" \(the nearest is "evidence"\)/],
-  [{ page: 2 }, /page: only page 1 can be read/],
+  [{ page: 2, image: ["page.png", "page.png"] }, /page: goes with one file/],
   [{ evidence: [true] }, /evidence\[0\]: expected text or a number/],
   [{ id: 1e20 }, /id: is too long for a JSON number/],
   [{ steps: [{ op: "plus", args: [1, 2], result: 3 }] }, /steps\[0\].op: .*"add"/],

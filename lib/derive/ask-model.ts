@@ -1,0 +1,76 @@
+/** Has a model write traces for fields of pages, and picks one for each field. `extract` and `eval` both go through here. */
+import { sum } from "../engine/cost.ts";
+import { digest } from "../journal.ts";
+import { fingerprintOf } from "../models/fingerprint.ts";
+import type { Model, Prepared } from "../models/model.ts";
+import { type Completion, sample } from "../models/sample.ts";
+import { calculator } from "./task.ts";
+
+export interface Asking {
+  /** With one, the likeliest tokens are taken. More are drawn at temperature 1, and vote. */
+  samples: number;
+  plain: boolean;
+  maxTokens: number;
+  signal?: AbortSignal;
+}
+
+/** The sequences of one call: enough to keep the engine full, and few enough to save progress often. */
+export const sequencesPerCall = 96;
+
+/** A prompt's random draws follow from its own pictures and tokens, so they do not depend on what else is asked. */
+export async function askModel(
+  model: Model,
+  questions: Prepared[],
+  { samples, plain, maxTokens, signal }: Asking,
+): Promise<Completion[][]> {
+  const requests = (await model.load(questions)).map((prompt) => ({
+    prompt,
+    key: [Number.parseInt(digestOfPrompt(prompt).slice(0, 12), 16)],
+  }));
+  const options = {
+    samples,
+    maxTokens,
+    signal,
+    temperature: samples > 1 ? 1 : 0,
+    assistant: plain ? undefined : calculator,
+  };
+  return sample(model, requests, options);
+}
+
+export function digestOfPrompt({ tokens, pictures }: Prepared): string {
+  return digest(JSON.stringify([tokens, pictures.map((picture) => [picture.digest, picture.steps])]));
+}
+
+/** Changes with anything besides the prompt that could change a reply. */
+export async function digestOfAsking(model: Model, { samples, plain, maxTokens }: Asking): Promise<string> {
+  const { dtype, seed, maxPixels = model.adapter?.maxPixels } = model.settings;
+  const weights = (await model.adapter?.read("weights")) ?? new Float32Array();
+  const settings = [
+    await fingerprintOf(model.checkpoint.tensors),
+    model.adapter?.layers,
+    dtype,
+    seed,
+    maxPixels,
+    samples,
+    plain,
+    maxTokens,
+  ];
+  return digest(JSON.stringify(settings), new Uint8Array(weights.buffer));
+}
+
+/**
+ * The likeliest of the replies that say what most of them say. A reply without a ballot cannot win, unless none has one.
+ * Confidence is that share of the votes or, for a single reply, the probability that the model gave it.
+ */
+export function vote<Reply extends Pick<Completion, "logprobs">>(
+  replies: Reply[],
+  ballotOf: (reply: Reply) => string | undefined,
+): { winner: Reply; confidence: number } {
+  const ballots = replies.map(ballotOf);
+  const counts = new Map<string | undefined, number>();
+  for (const ballot of ballots) counts.set(ballot, ballot === undefined ? 0 : (counts.get(ballot) ?? 0) + 1);
+  const { winner, votes, logprob } = replies
+    .map((reply, index) => ({ winner: reply, votes: counts.get(ballots[index]) ?? 0, logprob: sum(reply.logprobs) }))
+    .reduce((best, each) => ((each.votes - best.votes || each.logprob - best.logprob) > 0 ? each : best));
+  return { winner, confidence: (votes / replies.length) * (replies.length === 1 ? Math.exp(logprob) : 1) };
+}

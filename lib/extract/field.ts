@@ -1,0 +1,99 @@
+/** One field's result, from what was read on each page of a document. */
+import { compileFormula } from "../derive/formula.ts";
+import type { Step } from "../derive/operators.ts";
+import { findAmbiguous } from "../derive/printed.ts";
+import { isAbsent, type Reading } from "../derive/reading.ts";
+import { equal } from "../derive/values.ts";
+import { InputError } from "../errors.ts";
+import type { Field } from "./schema.ts";
+import { cellsOf, toCell, toRow, type Value } from "./types.ts";
+
+export interface FieldResult<T = Value> {
+  /** Null where the document does not give it, or the model's trace does not check. */
+  value: T | null;
+  /** Why it is null. */
+  reason?: string;
+  /** What the model says that it read, and each piece's page, from 1. */
+  evidence: string[];
+  evidencePages: number[];
+  /** The page of the first piece. */
+  page: number | null;
+  steps: Step[];
+  /** The value follows from the evidence. That does not show that the evidence was read correctly. */
+  verified: boolean;
+  /** From 0 to 1. Answers with more are more often right, but it is not their chance of being so. */
+  confidence: number;
+}
+
+export type PageReading = Reading & { page: number };
+
+export function needsEvidenceOnly({ formula, type }: Field): boolean {
+  return formula !== undefined || type === "list";
+}
+
+export function resultOf(field: Field, readings: PageReading[]): FieldResult<unknown> {
+  const found = readings.filter((reading) => !isAbsent(reading));
+  const evidence = found.flatMap((reading) => reading.evidence);
+  const evidencePages = found.flatMap((reading) => reading.evidence.map(() => reading.page));
+  const working = { evidence, evidencePages, page: evidencePages[0] ?? null };
+  const confidence = readings.reduce((product, reading) => product * reading.confidence, 1);
+  const nothing = (reason: string) => ({
+    value: null,
+    reason,
+    ...working,
+    steps: found.flatMap(({ steps }) => steps),
+    verified: false,
+  });
+
+  // A page that could not be read may hold part of a sum, or the true value.
+  const failed = found.find(({ fault }) => fault);
+  if (failed) return { ...nothing(`page ${failed.page}: ${failed.fault}`), confidence: 0 };
+  if (found.length === 0) return { ...nothing("the model found it on no page"), confidence };
+  try {
+    const { value, steps } = derive(field, found, evidence);
+    const checked = field.constraint?.safeParse(value) ?? { success: true, data: value };
+    if (!checked.success)
+      throw new InputError(`${JSON.stringify(value)} breaks the schema: ${checked.error.issues[0]?.message}`);
+    return { value: checked.data, ...working, steps, verified: true, confidence };
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    return { ...nothing(error.message), confidence: 0 };
+  }
+}
+
+function derive(field: Field, found: PageReading[], evidence: string[]): { value: Value; steps: Step[] } {
+  const ambiguous = findAmbiguous(evidence.flatMap(cellsOf));
+  if (ambiguous) throw new InputError(`"${ambiguous}" stands among decimal commas, and could be read in two ways`);
+  const { type, columns = [] } = field;
+  if (type === "list") return { value: evidence.map((line) => toRow(line, columns)), steps: [] };
+  const { answer, steps } = field.formula ? compileFormula(field.formula, evidence) : joinPages(found, evidence);
+  return { value: toCell(answer, { ...field, type }), steps };
+}
+
+/** The derivations that can be recognised in each page's steps, and then redone over all pages. */
+const formulas = ["sum", "count", "max", "min", "product", "mean", "max - min"];
+
+function joinPages(found: PageReading[], evidence: string[]): { answer: string; steps: Step[] } {
+  const [first, ...others] = found as [PageReading, ...PageReading[]];
+  const printed = found.every(({ steps }) => steps.length === 0);
+  if (others.length === 0 || (printed && others.every(({ answer }) => equal(answer, first.answer)))) return first;
+
+  const [joined, ...rivals] = printed
+    ? []
+    : formulas.filter((formula) => found.every((page) => follows(page, formula)));
+  if (joined && rivals.length === 0) return compileFormula(joined, evidence);
+  const answers = found.slice(0, 4).map(({ page, answer }) => `${answer} on page ${page}`);
+  throw new InputError(
+    `the pages give several values (${answers.join(", ")}): to combine them, give the field a formula`,
+  );
+}
+
+function follows({ evidence, steps, answer }: Reading, formula: string): boolean {
+  try {
+    const compiled = compileFormula(formula, evidence);
+    const operators = (some: Step[]) => `${some.map(({ op }) => op).sort()}`;
+    return equal(compiled.answer, answer) && operators(compiled.steps) === operators(steps);
+  } catch {
+    return false; // The evidence is not what this formula takes.
+  }
+}

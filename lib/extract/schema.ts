@@ -1,0 +1,140 @@
+/** The fields to extract, from a list, a JSON Schema or a zod object. */
+import { parse as parseYaml } from "yaml";
+import { z } from "zod";
+import { compileFormula } from "../derive/formula.ts";
+import { tidy } from "../derive/values.ts";
+import { InputError, messageOf } from "../errors.ts";
+import { readText } from "../json-lines.ts";
+import { parse } from "../validate.ts";
+
+const text = z.string().overwrite(tidy).min(1, "is empty");
+const cellTypes = ["number", "text", "identifier", "date", "boolean", "choice"] as const;
+
+const typed = {
+  key: text,
+  type: z.enum(cellTypes).default("text"),
+  choices: z.array(text).min(1).optional(),
+  /** For dates that are all digits. */
+  dateOrder: z.enum(["dmy", "mdy", "ymd"]).optional(),
+};
+const column = z.strictObject({ ...typed, description: text.optional() });
+const field = z.strictObject({
+  ...typed,
+  type: z.enum([...cellTypes, "list"]).default("text"),
+  description: text,
+  formula: text.max(500).optional(),
+  columns: z.array(column).min(1).optional(),
+});
+
+export type Column = z.output<typeof column>;
+/** `constraint` is what a JSON Schema or zod asks of the value beyond its type. */
+export type Field = z.output<typeof field> & { constraint?: z.ZodType };
+export type FieldList = readonly z.input<typeof field>[];
+type JsonSchema = z.core.JSONSchema.JSONSchema;
+
+/** A path names a JSON or YAML file that holds a list or a JSON Schema. */
+export type Schema = string | FieldList | JsonSchema | z.ZodObject;
+
+export async function readSchema(schema: Schema): Promise<Field[]> {
+  if (typeof schema !== "string") return fieldsOf(schema, "The schema");
+  const content = await readText(schema);
+  try {
+    // In a list, every scalar is text: a choice of 007 must not become 7.
+    const asText = parseYaml(content, { schema: "failsafe", logLevel: "error" });
+    return fieldsOf(Array.isArray(asText) ? asText : parseYaml(content), schema);
+  } catch (error) {
+    throw error instanceof InputError ? error : new InputError(`${schema}: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+function fieldsOf(schema: Exclude<Schema, string>, where: string): Field[] {
+  const { list, constraints } = listOf(schema, where);
+  const fields = parse(z.array(field).min(1, "has no fields"), list, where);
+  checkKeys(fields, where);
+  for (const each of fields) checkField(each, `${where}: ${each.key}`);
+  return fields.map((each, index) => ({ ...each, constraint: constraints[index] }));
+}
+
+function listOf(schema: Exclude<Schema, string>, where: string): { list: unknown; constraints: z.ZodType[] } {
+  if (Array.isArray(schema)) return { list: schema, constraints: [] };
+  const zod = schema instanceof z.ZodObject ? schema : undefined;
+  try {
+    const root = zod ? z.toJSONSchema(zod, { io: "input" }) : (schema as JsonSchema | null);
+    if (!root?.properties) throw new Error("expected a list of fields, or a JSON Schema with properties");
+    const { $schema, $defs, definitions } = root;
+    const properties = Object.entries(root.properties) as [string, JsonSchema][];
+    return {
+      list: properties.map(([key, property]) => describe(key, property, root)),
+      constraints: properties.map(
+        ([key, each]) => zod?.shape[key] ?? z.fromJSONSchema({ ...each, $schema, $defs, definitions }),
+      ),
+    };
+  } catch (error) {
+    throw new InputError(`${where}: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+/** A property as an entry of a field list. */
+function describe(key: string, property: JsonSchema, root: JsonSchema, isColumn = false): object {
+  const { type, format, enum: choices, items, description, formula, dateOrder } = resolved(property, root);
+  const common = { key, description, dateOrder, ...(isColumn ? {} : { formula }) };
+  const kind = [type].flat().find((each) => each !== "null");
+  if (kind === "number" || kind === "integer") return { ...common, type: "number" };
+  if (kind === "boolean") return { ...common, type: kind };
+  if (choices) return { ...common, type: "choice", choices: choices.filter((choice) => choice !== null) };
+  if (kind === "string") return { ...common, type: format === "date" ? format : "text" };
+  const columns = kind === "array" && !isColumn ? resolved(items as JsonSchema, root).properties : undefined;
+  if (!columns) throw new Error(`${key} must be a number, a string, a boolean, or an array of objects that hold those`);
+  return {
+    ...common,
+    type: "list",
+    columns: Object.entries(columns).map(([name, each]) => describe(name, each as JsonSchema, root, true)),
+  };
+}
+
+/** Looks through a reference and through "or null", which is how pydantic and zod write an optional value. */
+function resolved(schema: JsonSchema | undefined, root: JsonSchema, depth = 0): JsonSchema {
+  const { $ref, anyOf, ...own } = schema ?? {};
+  const [, group = "", name = ""] = $ref?.split("/") ?? [];
+  const options = anyOf?.filter(({ type }) => type !== "null") ?? [];
+  const inner = $ref
+    ? (root[group] as Record<string, JsonSchema> | undefined)?.[name]
+    : options.length === 1
+      ? options[0]
+      : undefined;
+  return inner && depth < 8 ? { ...resolved(inner, root, depth + 1), ...own } : own;
+}
+
+function checkKeys(fields: { key: string }[], where: string): void {
+  const keys = new Set<string>();
+  const repeated = fields.find(({ key }) => keys.size === keys.add(key).size);
+  if (repeated) throw new InputError(`${where}: the key "${repeated.key}" is used twice`);
+}
+
+function checkField({ type, choices, columns, formula }: Omit<Field, "description">, where: string): void {
+  if ((type === "choice") !== (choices !== undefined))
+    throw new InputError(`${where}: type choice and choices go together`);
+  if ((type === "list") !== (columns !== undefined))
+    throw new InputError(`${where}: type list and columns go together`);
+  if (formula && type === "list") throw new InputError(`${where}: a list takes no formula`);
+  checkKeys(columns ?? [], where);
+  for (const each of columns ?? []) checkField(each, `${where}.${each.key}`);
+  try {
+    // On stand-in evidence, so that a slip of the pen shows before any page is read.
+    if (formula)
+      compileFormula(
+        formula,
+        Array.from({ length: 100 }, (_, index) => (1 + Math.sqrt(index + 2) / 100).toFixed(4)).slice(
+          0,
+          standIns(formula),
+        ),
+      );
+  } catch (error) {
+    throw InputError.at(where, error);
+  }
+}
+
+/** As many as the formula names, and at least three. */
+function standIns(formula: string): number {
+  return Math.max(3, ...[...formula.matchAll(/x(\d+)/gi)].map(([, number]) => Number(number)));
+}

@@ -1,0 +1,50 @@
+/** Finished pieces of a long job, kept in a file as they come, so that the job can resume. */
+import { createHash } from "node:crypto";
+import { appendFile, mkdir, readFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { InputError } from "./errors.ts";
+
+const heading = JSON.stringify({ dochop: "progress", version: 1 });
+
+export function digest(...parts: (string | Uint8Array)[]): string {
+  const hash = createHash("sha256");
+  for (const part of parts) hash.update(`${part.length}:`).update(part);
+  return hash.digest("hex");
+}
+
+/** A line an entry. A key must cover all that its value depends on: entries of other jobs then simply go unused. */
+export class Journal<Value> {
+  private constructor(
+    private readonly file: string | undefined,
+    private readonly entries: Map<string, Value>,
+  ) {}
+
+  /** Without a file, nothing is kept. */
+  static async open<Value>(file?: string): Promise<Journal<Value>> {
+    if (file === undefined) return new Journal(file, new Map());
+    await mkdir(dirname(file), { recursive: true });
+    await appendFile(file, "");
+    const [first, ...lines] = (await readFile(file, "utf8")).split("\n");
+    if (first === "" && lines.length === 0) await appendFile(file, heading);
+    else if (first !== heading) throw new InputError(`${file} is not a progress file of this version of dochop.`);
+    return new Journal(file, new Map(lines.flatMap((line) => readEntry<Value>(line))));
+  }
+
+  get(key: string): Value | undefined {
+    return this.entries.get(key);
+  }
+
+  /** An entry starts with its line break, so that it never joins one that was cut short. */
+  async set(key: string, value: Value): Promise<void> {
+    this.entries.set(key, value);
+    if (this.file) await appendFile(this.file, `\n${JSON.stringify([key, value])}`);
+  }
+}
+
+function readEntry<Value>(line: string): [string, Value][] {
+  try {
+    return [JSON.parse(line)];
+  } catch {
+    return []; // Its process was killed while writing it, so it is computed again.
+  }
+}

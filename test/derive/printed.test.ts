@@ -1,0 +1,63 @@
+/** Numbers as they are printed around the world. */
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { findAmbiguous } from "../../lib/derive/printed.ts";
+import { toNumber } from "../../lib/derive/values.ts";
+import { labelled, seeded } from "./support.ts";
+
+test.each([
+  ["1.234,50", 1234.5],
+  ["12,5", 12.5],
+  ["0,125", 0.125],
+  ["1,234", 1234],
+  ["1.234", 1.234],
+  ["(12.00)", -12],
+  ["($1,200)", -1200],
+  ["12.00-", -12],
+  ["-$5", -5],
+  ["$-5", -5],
+  ["5,00 €", 5],
+  ["1'234.50", 1234.5],
+  ["12,34,567.00", 1234567],
+  ["−3", -3],
+  [".5", 0.5],
+])("%s is %d", (text, value) => {
+  expect(toNumber(text)?.toNumber()).toBe(value);
+});
+
+test.each([
+  "00123",
+  "1e3",
+  "(1)",
+  "-5-",
+  "1,23.4",
+  "1.2.3",
+  "10.200.100.100",
+  "12 345 678",
+  "5.",
+  "$",
+  "RM5",
+  "12%",
+  "",
+])("%j is text", (text) => {
+  expect(toNumber(text)).toBeUndefined();
+});
+
+test("an amount in any of these locales adds up, and its trace reads back", () => {
+  const locale = fc.constantFrom("en-US", "de-DE", "fr-FR", "de-CH", "en-IN", "pt-BR", "sv-SE");
+  const cents = fc.array(fc.integer({ min: -999_999_999, max: 999_999_999 }), { minLength: 2, maxLength: 5 });
+  const property = (name, amounts) => {
+    const evidence = amounts.map((each) =>
+      (each / 100).toLocaleString(name, { minimumFractionDigits: 2 }).replace(/\s/g, " "),
+    );
+    expect(labelled({ evidence, formula: "sum" }).answer).toBe((amounts.reduce((a, b) => a + b) / 100).toFixed(2));
+    expect(Number(toNumber(labelled({ evidence, formula: "max" }).answer))).toBe(Math.max(...amounts) / 100);
+  };
+  fc.assert(fc.property(locale, cents, property), seeded);
+});
+
+test("three digits after a separator are ambiguous only among decimal commas", () => {
+  expect(findAmbiguous(["1.234", "12,50"])).toBe("1.234");
+  expect(findAmbiguous(["1,234 €", "(12,50)"])).toBe("1,234 €");
+  expect(findAmbiguous(["1.234", "12.50", "1,234", "Tea, large"])).toBeUndefined();
+});
