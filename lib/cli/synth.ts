@@ -4,10 +4,11 @@ import type { SynthOptions } from "../derive/synth/index.ts";
 import { runCommand } from "./terminal.ts";
 
 export const synthCommand = new Command("synth")
-  .description("draw synthetic receipts and statements, with full labels")
+  .description("draw synthetic receipts, invoices, statements, bills and forms, with full labels")
   .requiredOption("--count <n>", "the number of pages", Number)
   .requiredOption("--out <dir>", "the folder for pairs.jsonl and images/")
   .option("--seed <n>", "the random seed", Number, 0)
+  .option("--simple", "the built-in example's short pages in large type")
   .option("--json", "print the result as JSON")
   .action(async ({ json, ...options }: SynthOptions & { json?: boolean }) => {
     const { synth } = await import("../derive/synth/index.ts");

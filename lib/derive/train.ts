@@ -51,7 +51,7 @@ export async function trainDerivation({ signal, onProgress, reward, ...options }
 
 async function drawBuiltIn({ signal, onProgress }: Reporting): Promise<string> {
   const { synth } = await import("./synth/index.ts");
-  const { data } = await synth({ count: builtIn.count, out: cacheFolder(builtIn.folder), signal });
+  const { data } = await synth({ count: builtIn.count, simple: true, out: cacheFolder(builtIn.folder), signal });
   onProgress?.({ note: `No data given: using the built-in example, ${data}` });
   return data;
 }

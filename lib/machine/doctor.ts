@@ -41,7 +41,7 @@ export async function doctor({
   const settings = parse(doctorSettings, options, "doctor");
   const { model: id, revision, adapter, dtype, maxPixels = 512 * 512, seed, memory } = settings;
   // A card that is only planned for need not be here.
-  const device = chooseDevice(memory === undefined ? settings.device : undefined);
+  const device = chooseDevice(memory === undefined || settings.device === "cpu" ? settings.device : undefined);
   const onlyPlans = settings.plan || memory !== undefined;
   const machine = {
     node: process.version,
@@ -89,7 +89,7 @@ async function planGrpo(settings: z.output<typeof doctorSettings>, device: strin
 
 async function questionAbout(number: string, model: Model) {
   if (!model.checkpoint.spec.tower) return `Repeat this number, and write nothing else: ${number}`;
-  const { drawNumber } = await import("../derive/synth/draw.ts");
+  const { drawNumber } = await import("../derive/synth/simple-draw.ts");
   return [
     { type: "image" as const, image: await drawNumber(number) },
     { type: "text" as const, text: "What is the number? Answer briefly." },

@@ -18,7 +18,7 @@ function json(...args) {
 const model = ["--model", fixture("smolvlm"), "--max-pixels", "4096"];
 function setUp(steps) {
   const folder = temporaryFolder();
-  const { data } = json("synth", "--count", "3", "--out", join(folder, "data"));
+  const { data } = json("synth", "--simple", "--count", "3", "--out", join(folder, "data"));
   const config = join(folder, "config.yaml");
   writeFileSync(config, `stage: grpo\ncoldStartSteps: 2\nsteps: 99\nlearningRate: 1e-3\nmaxTokens: 8\nrank: 2\n`);
   return { folder, data, config, flags: ["--config", config, "--data", data, "--steps", String(steps), ...model] };

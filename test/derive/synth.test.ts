@@ -4,14 +4,16 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readExamples } from "../../lib/derive/examples.ts";
 import { scoreCompletion } from "../../lib/derive/rewards.ts";
-import { invent } from "../../lib/derive/synth/documents.ts";
+import fc from "fast-check";
+import { inventSimple } from "../../lib/derive/synth/simple.ts";
+import { inventVaried, wordsOn } from "../../lib/derive/synth/varied.ts";
 import { synth } from "../../lib/derive/synth/index.ts";
 import { Random } from "../../lib/derive/synth/random.ts";
 import { renderTrace } from "../../lib/derive/trace.ts";
-import { folderWith } from "./support.ts";
+import { folderWith, seeded } from "./support.ts";
 
 test("the examples load, earn the full reward, and are split by page", async () => {
-  const result = await synth({ count: 3, out: await folderWith() });
+  const result = await synth({ count: 3, simple: true, out: await folderWith() });
   expect(result).toMatchObject({ pages: 3, examples: 12 });
   const examples = await readExamples(result.data);
   expect(examples.map((example) => scoreCompletion(example, renderTrace(example)).reward)).toEqual(Array(12).fill(4.5));
@@ -21,13 +23,41 @@ test("the examples load, earn the full reward, and are split by page", async () 
 
 test("evidence is printed on the page, and a derived answer is not", () => {
   for (let seed = 0; seed < 100; seed++) {
-    const { page, labels } = invent(new Random(String(seed)));
+    const { page, labels } = inventSimple(new Random(String(seed)));
     const words = page.sections.flat(2).join(" ").split(/ +/);
     for (const { evidence, steps, answer } of labels) {
       expect(words).toEqual(expect.arrayContaining(evidence));
       expect(words.map(Number).includes(Number(answer))).toBe(steps.length === 0);
     }
   }
+});
+
+test("varied examples load, and earn the full reward", async () => {
+  const examples = await readExamples((await synth({ count: 12, out: await folderWith() })).data);
+  expect(new Set(examples.map((example) => scoreCompletion(example, renderTrace(example)).reward))).toEqual(new Set([4.5]));
+  expect(examples.every(({ synthetic, kind }) => synthetic && kind)).toBe(true);
+});
+
+test("a varied page prints its evidence, and asks for each key once", () => {
+  const property = (seed, heldOut) => {
+    const { page, labels } = inventVaried(new Random(String(seed)), heldOut);
+    const evidence = labels.flatMap((label) => label.evidence).flatMap((piece) => piece.split(/ \| | /));
+    expect(wordsOn(page)).toEqual(expect.arrayContaining(evidence));
+    expect(new Set(labels.map(({ field }) => field.key)).size).toBe(labels.length);
+  };
+  fc.assert(fc.property(fc.nat(), fc.boolean(), property), seeded);
+});
+
+test("both splits have every kind of field and long sums, and they share no description", () => {
+  const [train, test] = [false, true].map((heldOut) =>
+    Array.from({ length: 250 }, (_, seed) => inventVaried(new Random(String(seed)), heldOut).labels).flat(),
+  );
+  for (const labels of [train, test]) {
+    expect(new Set(labels.map(({ kind }) => kind)).size).toBe(13);
+    expect(Math.max(...labels.map(({ steps }) => steps.length))).toBeGreaterThan(20);
+  }
+  const taught = new Set(train.map(({ field }) => field.description));
+  expect(test.filter(({ field }) => taught.has(field.description))).toEqual([]);
 });
 
 test("a page depends on the seed, and not on the count", async () => {

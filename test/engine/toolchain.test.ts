@@ -30,6 +30,7 @@ function machine({ driver, nvcc, pythonTorch, libtorch, env = {} }) {
 
   const all = { PATH: join(root, "bin"), XDG_CACHE_HOME: join(root, "cache"), DOCHOP_CUDA: "", CUDACXX: "", ...env };
   for (const [name, value] of Object.entries(all)) vi.stubEnv(name, value);
+  vi.stubEnv("CUDA_VISIBLE_DEVICES", "0");
   vi.stubEnv("LIBTORCH", libtorch ? torch("named", libtorch) : "");
   return () => Object.values(findToolchain()).map((path) => path.slice(root.length + 1));
 }

@@ -8,7 +8,9 @@ import { InputError, messageOf } from "../../errors.ts";
 import { toJsonLines } from "../../json-lines.ts";
 import type { Reporting } from "../../progress.ts";
 import { parse } from "../../validate.ts";
-import { invent } from "./documents.ts";
+import { inventSimple } from "./simple.ts";
+import { drawSimple } from "./simple-draw.ts";
+import { inventVaried } from "./varied.ts";
 import { draw } from "./draw.ts";
 import { Random } from "./random.ts";
 
@@ -19,6 +21,8 @@ export interface SynthOptions extends Reporting {
   out: string;
   /** 0 by default. A page depends on the seed and its own number, not on `count`. */
   seed?: number;
+  /** The built-in example's short pages in large type. */
+  simple?: boolean;
 }
 
 export interface SynthResult {
@@ -32,30 +36,40 @@ const settingsSchema = z.object({
   count: z.int().min(1).max(100_000),
   out: z.string().min(1),
   seed: z.int().default(0),
+  simple: z.boolean().default(false),
 });
 
 /** Never changes a file that exists. The same call can be repeated, and finishes a run that was cut short. */
 export async function synth({ signal, onProgress, ...settings }: SynthOptions): Promise<SynthResult> {
-  const { count, out, seed } = parse(settingsSchema, settings, "synth");
+  const { count, out, seed, simple } = parse(settingsSchema, settings, "synth");
   const data = resolve(out, "pairs.jsonl");
   const examples: object[] = [];
 
   for (let number = 1; number <= count; number++) {
     signal?.throwIfAborted();
     const random = new Random(`${seed}/${number}`);
-    const { page, labels } = invent(random);
+    const split = number % 3 === 2 ? "test" : "train";
+    const { labels, extension, picture } = simple ? simplePage(random) : variedPage(random, split === "test");
     const name = `synth-${seed}-${String(number).padStart(4, "0")}`;
-    const image = `images/${name}.png`;
+    const image = `images/${name}.${extension}`;
     // The labels are written last, so a page that is missing beside them belongs to some other data set.
     if (existsSync(data) && !existsSync(resolve(out, image))) throw occupied(data);
-    await writeOnce(resolve(out, image), await draw(page, random));
-
-    const split = number % 3 === 2 ? "test" : "train";
+    await writeOnce(resolve(out, image), await picture());
     examples.push(...labels.map((label) => ({ id: `${name}-${label.field.key}`, image, ...label, split })));
     onProgress?.({ task: "drawing", done: number, total: count });
   }
   await writeOnce(data, Buffer.from(toJsonLines(examples)));
   return { data, pages: count, examples: examples.length };
+}
+
+function simplePage(random: Random) {
+  const { page, labels } = inventSimple(random);
+  return { labels, extension: "png", picture: () => drawSimple(page, random) };
+}
+
+function variedPage(random: Random, heldOut: boolean) {
+  const { page, labels } = inventVaried(random, heldOut);
+  return { labels, extension: "jpg", picture: () => draw(page, random, heldOut) };
 }
 
 async function writeOnce(file: string, content: Buffer): Promise<void> {

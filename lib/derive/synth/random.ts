@@ -15,6 +15,10 @@ export class Random {
     return low + (bits % (high - low + 1));
   }
 
+  chance(probability: number): boolean {
+    return this.integer(0, 999) < 1000 * probability;
+  }
+
   pick<T>(items: readonly T[]): T {
     return items[this.integer(0, items.length - 1)] as T;
   }

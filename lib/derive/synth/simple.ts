@@ -1,8 +1,8 @@
-/** Invents the contents of receipts and statements, with the fields that can be asked of each. */
+/** The built-in example's short receipts and statements, which a small model learns in minutes. */
 import { type Label, traceOf } from "../label.ts";
 import type { Field, Trace } from "../trace.ts";
 import { equal, numbersIn } from "../values.ts";
-import type { Page, Row } from "./draw.ts";
+import type { Page, Row } from "./simple-draw.ts";
 import type { Random } from "./random.ts";
 
 export interface Document {
@@ -24,7 +24,7 @@ const outgoings = ["Rent", "Fee", "Payment", "Withdrawal"];
 const months = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 
 /** A receipt or a statement. No derived answer is printed on it, so none can be had by copying. */
-export function invent(random: Random): Document {
+export function inventSimple(random: Random): Document {
   const compose = random.pick([receipt, receipt, statement]);
   for (;;) {
     const { page, labels } = compose(random);
