@@ -1,14 +1,14 @@
 /** The synthetic data set: valid, repeatable, and safe to write anywhere. */
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readExamples } from "../../lib/derive/examples.ts";
 import { scoreCompletion } from "../../lib/derive/rewards.ts";
-import fc from "fast-check";
-import { inventSimple } from "../../lib/derive/synth/simple.ts";
-import { inventVaried, wordsOn } from "../../lib/derive/synth/varied.ts";
 import { synth } from "../../lib/derive/synth/index.ts";
 import { Random } from "../../lib/derive/synth/random.ts";
+import { inventSimple } from "../../lib/derive/synth/simple.ts";
+import { inventVaried, wordsOn } from "../../lib/derive/synth/varied.ts";
 import { renderTrace } from "../../lib/derive/trace.ts";
 import { folderWith, seeded } from "./support.ts";
 
@@ -34,7 +34,9 @@ test("evidence is printed on the page, and a derived answer is not", () => {
 
 test("varied examples load, and earn the full reward", async () => {
   const examples = await readExamples((await synth({ count: 12, out: await folderWith() })).data);
-  expect(new Set(examples.map((example) => scoreCompletion(example, renderTrace(example)).reward))).toEqual(new Set([4.5]));
+  expect(new Set(examples.map((example) => scoreCompletion(example, renderTrace(example)).reward))).toEqual(
+    new Set([4.5]),
+  );
   expect(examples.every(({ synthetic, kind }) => synthetic && kind)).toBe(true);
 });
 

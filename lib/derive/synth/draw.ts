@@ -19,7 +19,11 @@ const tallest = 2400;
 /** As a JPEG. */
 export function draw(page: Page, random: Random, heldOut: boolean): Promise<Buffer> {
   const choices = layouts[heldOut ? "test" : "train"];
-  const layout: Layout = { table: random.pick(choices.table), pairs: random.pick(choices.pairs), options: random.pick(choices.options) };
+  const layout: Layout = {
+    table: random.pick(choices.table),
+    pairs: random.pick(choices.pairs),
+    options: random.pick(choices.options),
+  };
   return new Painter(random, layout).paint(page);
 }
 
@@ -101,7 +105,8 @@ class Painter {
       }
       const end = this.#left + this.#write(style === "beside" ? `${name}: ${value}` : name, this.#left);
       const start = style === "beside" ? end : this.#right - this.#write(value, this.#right, "right");
-      for (let x = end + 10; style === "dotted" && x < start - 10; x += 8) this.#pen.fillRect(x, this.#y + this.#size / 4, 2, 2);
+      for (let x = end + 10; style === "dotted" && x < start - 10; x += 8)
+        this.#pen.fillRect(x, this.#y + this.#size / 4, 2, 2);
       this.#y += this.#leading;
     }
   }
@@ -117,7 +122,9 @@ class Painter {
     for (const [index, row] of all.entries()) {
       const bottom = this.#y + this.#leading / 2;
       if (style === "striped" && index % 2 === 0)
-        this.#with({ globalAlpha: 0.12 }, () => pen.fillRect(this.#left, bottom - this.#leading, this.#right - this.#left, this.#leading));
+        this.#with({ globalAlpha: 0.12 }, () =>
+          pen.fillRect(this.#left, bottom - this.#leading, this.#right - this.#left, this.#leading),
+        );
       for (const [column, cell] of row.entries()) {
         const isNumber = column >= head.length - numeric;
         const x = isNumber ? (edges[column + 1] ?? 0) - 6 : (edges[column] ?? 0) + 6;
@@ -136,23 +143,42 @@ class Painter {
   #options(block: Of<"boxes" | "circled">): void {
     const [pen, size] = [this.#pen, this.#size];
     const columns = this.layout.options === "across" ? 3 : 1;
-    const hand = { strokeStyle: this.random.pick(["#10207a", "#111111", "#a01818"]), lineWidth: this.random.integer(2, 3) };
+    const hand = {
+      strokeStyle: this.random.pick(["#10207a", "#111111", "#a01818"]),
+      lineWidth: this.random.integer(2, 3),
+    };
     const crosses = this.random.chance(0.5);
     this.#write(block.question, this.#left, "left", 1);
     for (const [index, option] of block.options.entries()) {
       if (index % columns === 0) this.#y += 1.15 * this.#leading;
-      const [x, y] = [this.#left + size / 2 + ((index % columns) * (this.#right - this.#left - size)) / columns, this.#y];
+      const [x, y] = [
+        this.#left + size / 2 + ((index % columns) * (this.#right - this.#left - size)) / columns,
+        this.#y,
+      ];
       const width = this.#write(option, block.kind === "boxes" ? x + 1.4 * size : x);
       if (block.kind === "circled") {
         if (option !== block.chosen) continue;
         pen.beginPath();
-        pen.ellipse(x + width / 2, y, width / 2 + 0.7 * size, 0.8 * size, this.random.integer(-6, 6) / 100, 0, 2 * Math.PI);
+        pen.ellipse(
+          x + width / 2,
+          y,
+          width / 2 + 0.7 * size,
+          0.8 * size,
+          this.random.integer(-6, 6) / 100,
+          0,
+          2 * Math.PI,
+        );
         this.#with(hand, () => pen.stroke());
         continue;
       }
       pen.strokeRect(x, y - size / 2, size, size);
       const at = (across: number, down: number): [number, number] => [x + across * size, y + down * size];
-      const strokes = crosses ? [[at(0, -0.5), at(1, 0.5)], [at(1, -0.5), at(0, 0.5)]] : [[at(0.15, 0), at(0.45, 0.35), at(1.1, -0.65)]];
+      const strokes = crosses
+        ? [
+            [at(0, -0.5), at(1, 0.5)],
+            [at(1, -0.5), at(0, 0.5)],
+          ]
+        : [[at(0.15, 0), at(0.45, 0.35), at(1.1, -0.65)]];
       for (const stroke of block.ticked.includes(option) ? strokes : []) this.#with(hand, () => this.#line(...stroke));
     }
     this.#y += this.#leading;
@@ -161,13 +187,23 @@ class Painter {
   /** Below the text, so that it hides no evidence. */
   #stamp(word: string): void {
     const [pen, size, colour] = [this.#pen, this.#size, this.random.pick(["#b3202c", "#1f3f99", "#2a7340"])];
-    this.#with({ fillStyle: colour, strokeStyle: colour, lineWidth: 4, globalAlpha: 0.75, textAlign: "center", font: this.#font(1.9) }, () => {
-      const width = pen.measureText(word).width + 1.5 * size;
-      pen.translate(this.random.integer(this.#left + 7 * size, this.#right - 7 * size), this.#y + 2 * size);
-      pen.rotate(this.random.integer(-20, 20) / 100);
-      pen.fillText(word, 0, 0);
-      pen.strokeRect(-width / 2, -1.5 * size, width, 3 * size);
-    });
+    this.#with(
+      {
+        fillStyle: colour,
+        strokeStyle: colour,
+        lineWidth: 4,
+        globalAlpha: 0.75,
+        textAlign: "center",
+        font: this.#font(1.9),
+      },
+      () => {
+        const width = pen.measureText(word).width + 1.5 * size;
+        pen.translate(this.random.integer(this.#left + 7 * size, this.#right - 7 * size), this.#y + 2 * size);
+        pen.rotate(this.random.integer(-20, 20) / 100);
+        pen.fillText(word, 0, 0);
+        pen.strokeRect(-width / 2, -1.5 * size, width, 3 * size);
+      },
+    );
     this.#y += 5 * size;
   }
 
@@ -177,10 +213,16 @@ class Painter {
     const [width, height] = [this.#left + this.#right, Math.ceil(this.#y + this.#left / 2)];
     const wear = random.integer(0, 3);
     this.#with({ globalAlpha: 0.35 }, () => {
-      for (let speck = 0; speck < 40 * wear; speck++) this.#pen.fillRect(random.integer(0, width), random.integer(0, height), 1, 1);
+      for (let speck = 0; speck < 40 * wear; speck++)
+        this.#pen.fillRect(random.integer(0, width), random.integer(0, height), 1, 1);
     });
     const drawn = sharp(this.#pen.getImageData(0, 0, width, height).data, { raw: { width, height, channels: 4 } });
-    const skewed = drawn.flatten({ background: this.#paper }).rotate((wear * random.integer(-4, 4)) / 10, { background: this.#paper });
-    return skewed.blur(wear > 1 && 0.3 * wear).jpeg({ quality: 90 - 15 * wear }).toBuffer();
+    const skewed = drawn
+      .flatten({ background: this.#paper })
+      .rotate((wear * random.integer(-4, 4)) / 10, { background: this.#paper });
+    return skewed
+      .blur(wear > 1 && 0.3 * wear)
+      .jpeg({ quality: 90 - 15 * wear })
+      .toBuffer();
   }
 }

@@ -8,11 +8,11 @@ import { InputError, messageOf } from "../../errors.ts";
 import { toJsonLines } from "../../json-lines.ts";
 import type { Reporting } from "../../progress.ts";
 import { parse } from "../../validate.ts";
+import { draw } from "./draw.ts";
+import { Random } from "./random.ts";
 import { inventSimple } from "./simple.ts";
 import { drawSimple } from "./simple-draw.ts";
 import { inventVaried } from "./varied.ts";
-import { draw } from "./draw.ts";
-import { Random } from "./random.ts";
 
 export interface SynthOptions extends Reporting {
   /** The number of pages. */

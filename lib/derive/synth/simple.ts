@@ -2,8 +2,8 @@
 import { type Label, traceOf } from "../label.ts";
 import type { Field, Trace } from "../trace.ts";
 import { equal, numbersIn } from "../values.ts";
-import type { Page, Row } from "./simple-draw.ts";
 import type { Random } from "./random.ts";
+import type { Page, Row } from "./simple-draw.ts";
 
 export interface Document {
   page: Page;

@@ -20,8 +20,17 @@ export function inventVaried(random: Random, heldOut: boolean) {
   const page = random.pick(kinds)(writer);
   const printed = wordsOn(page);
   const fair = writer.labels
-    .map((label) => ({ field: label.field, kind: label.kind, synthetic: true, ...traceOf(label), isAbsent: label.answer === null }))
-    .filter(({ kind, steps, answer }) => kind === "count" || steps.length === 0 || !printed.some((word) => equal(word, answer)))
+    .map((label) => ({
+      field: label.field,
+      kind: label.kind,
+      synthetic: true,
+      ...traceOf(label),
+      isAbsent: label.answer === null,
+    }))
+    .filter(
+      ({ kind, steps, answer }) =>
+        kind === "count" || steps.length === 0 || !printed.some((word) => equal(word, answer)),
+    )
     .map(({ isAbsent, ...label }) => ({ ...label, answer: isAbsent ? null : label.answer }));
   return { page, labels: random.sample(fair, fieldsPerPage) };
 }
