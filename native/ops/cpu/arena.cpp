@@ -3,6 +3,7 @@
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/alloc_cpu.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -16,9 +17,17 @@ namespace {
 
 constexpr size_t kSmallest = 64 << 10;  // malloc is good at anything smaller
 constexpr size_t kPage = 4 << 10, kHugePage = 2 << 20;
-constexpr size_t kRegion = size_t{4} << 30;  // of addresses: only the pages that get used take memory
+// Of addresses: only the pages that get used take memory. With several regions, one pass could fill the first and the
+// next pass the second, and both would stay resident. The smaller size is for systems that limit addresses.
+constexpr size_t kRegion = size_t{1} << 40, kSmallRegion = size_t{4} << 30;
 
 constexpr size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
+
+// Linux does not refuse an impossible size within a region that is not reserved: it would kill the process later.
+size_t system_bytes() {
+  static const size_t bytes = size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  return bytes;
+}
 
 class Arena final : public c10::Allocator, public ops::Device {
  public:
@@ -67,7 +76,7 @@ class Arena final : public c10::Allocator, public ops::Device {
   // Best fit, which leaves a region's untouched end for last.
   char* take(size_t size) {
     const std::lock_guard lock(mutex_);
-    if (taken_ + size > limit_) refuse(size);
+    if (taken_ + size > limit_ || size > system_bytes()) refuse(size);
     if (by_size_.lower_bound({size, nullptr}) == by_size_.end()) grow(size);
     const auto [available, start] = *by_size_.lower_bound({size, nullptr});
     unlist(start);
@@ -94,9 +103,9 @@ class Arena final : public c10::Allocator, public ops::Device {
   }
 
   void grow(size_t least) {
-    for (const size_t wanted : {std::max(least, kRegion), least}) {
+    for (const size_t wanted : {std::max(least, kRegion), std::max(least, kSmallRegion), least}) {
       const size_t size = round_up(wanted, kHugePage);
-      void* region = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      void* region = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
       if (region == MAP_FAILED) continue;
       madvise(region, size, MADV_HUGEPAGE);
       return list(static_cast<char*>(region), size);
