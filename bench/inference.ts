@@ -4,7 +4,7 @@ import { decodeBytes, forwardOperations, tileOperations } from "#lib/engine/cost
 import { call } from "#lib/engine/engine.js";
 import type { Ceilings, Prompt } from "#lib/engine/native.js";
 import type { ImagePlan, TowerSpec } from "#lib/engine/spec.js";
-import { bestSeconds } from "#lib/machine/bench.js";
+import { bestSeconds } from "#lib/machine/phases.js";
 import type { Model } from "#lib/models/model.js";
 import { distributionOf } from "#lib/models/sample.js";
 

@@ -11,7 +11,7 @@ import { python } from "./job.ts";
 /** Gives the chat template, the special tokens, and a tokenizer of about one token a character. */
 const tiny = "test/fixtures/models/qwen3.5";
 
-export function randomModel(id: string): string {
+export function randomModel(id: string, timeout: number): string {
   const folder = cacheFolder(`random-${basename(id)}`);
   if (existsSync(folder)) return folder;
   const { decoder, tower } = builtInShapes.get(id) ?? {};
@@ -43,6 +43,7 @@ export function randomModel(id: string): string {
 
   execFileSync(python, ["test/reference/random_checkpoint.py", small, "--out", `${folder}.partial`], {
     stdio: ["ignore", process.stderr, process.stderr],
+    timeout,
   });
   renameSync(`${folder}.partial`, folder);
   rmSync(small, { recursive: true });

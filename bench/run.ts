@@ -4,7 +4,7 @@ import { cpus } from "node:os";
 import { sum } from "#lib/engine/cost.js";
 import { describeMachine } from "#lib/engine/device.js";
 import { loadModel } from "#lib/index.js";
-import { bestSeconds } from "#lib/machine/bench.js";
+import { bestSeconds } from "#lib/machine/phases.js";
 import { timeInference } from "./inference.ts";
 import { coldStart, firstFields, labelled, maxPixels, randomQwen, receipts, smolVlm } from "./inputs.ts";
 import { type Job, type Timing, timeDochop, timeTrl } from "./job.ts";

@@ -4,7 +4,7 @@ import { questionOf } from "#lib/derive/task.js";
 import { renderTrace } from "#lib/derive/trace.js";
 import { call } from "#lib/engine/engine.js";
 import type { Generation, Request, Sampled } from "#lib/engine/native.js";
-import { bestSeconds } from "#lib/machine/bench.js";
+import { bestSeconds } from "#lib/machine/phases.js";
 import type { Model } from "#lib/models/model.js";
 import { distributionOf } from "#lib/models/sample.js";
 

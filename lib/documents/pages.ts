@@ -34,11 +34,7 @@ export async function* readPages(file: string, options: PageOptions & { only?: n
       const pixels = await pixelsOf(pdf ? pdf.render(number) : openImage(bytes, number));
       const content = await findContent(pixels);
       const region = trim && content && isWorthTrimming(pixels, content) ? content : undefined;
-      const whole = fromPixels(pixels);
-      const image =
-        pdf || count > 1 || region
-          ? await (region ? whole.extract(region) : whole).png({ compressionLevel: 1 }).toBuffer()
-          : file;
+      const image = pdf || count > 1 || region ? await toPng(pixels, region) : file;
       yield { number, image, blank: content === undefined };
     }
   } catch (error) {
@@ -48,6 +44,10 @@ export async function* readPages(file: string, options: PageOptions & { only?: n
 
 function fromPixels({ data, width, height }: Pixels): Sharp {
   return sharp(data, { raw: { width, height, channels: 3 } });
+}
+
+function toPng(pixels: Pixels, region?: Region): Promise<Buffer> {
+  return (region ? fromPixels(pixels).extract(region) : fromPixels(pixels)).png({ compressionLevel: 1 }).toBuffer();
 }
 
 /** Shrinking to this side averages a scanner's specks away, and keeps small print. */

@@ -121,20 +121,14 @@ function checkField({ type, choices, columns, formula }: Omit<Field, "descriptio
   for (const each of columns ?? []) checkField(each, `${where}.${each.key}`);
   try {
     // On stand-in evidence, so that a slip of the pen shows before any page is read.
-    if (formula)
-      compileFormula(
-        formula,
-        Array.from({ length: 100 }, (_, index) => (1 + Math.sqrt(index + 2) / 100).toFixed(4)).slice(
-          0,
-          standIns(formula),
-        ),
-      );
+    if (formula) compileFormula(formula, standInsFor(formula));
   } catch (error) {
     throw InputError.at(where, error);
   }
 }
 
-/** As many as the formula names, and at least three. */
-function standIns(formula: string): number {
-  return Math.max(3, ...[...formula.matchAll(/x(\d+)/gi)].map(([, number]) => Number(number)));
+/** As many as it names, and at least three. They are near 1 and irregular, so that no product is long and no divisor 0. */
+function standInsFor(formula: string): string[] {
+  const named = [...formula.matchAll(/x(\d{1,3})\b/gi)].map(([, number]) => Number(number));
+  return Array.from({ length: Math.max(3, ...named) }, (_, index) => (1 + Math.sqrt(index + 2) / 100).toFixed(4));
 }
