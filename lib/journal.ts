@@ -1,6 +1,7 @@
 /** Finished pieces of a long job, kept in a file as they come, so that the job can resume. */
 import { createHash } from "node:crypto";
-import { appendFile, mkdir, readFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { access, appendFile, constants, mkdir, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { InputError } from "./errors.ts";
 
@@ -19,14 +20,14 @@ export class Journal<Value> {
     private readonly entries: Map<string, Value>,
   ) {}
 
-  /** Without a file, nothing is kept. */
+  /** Without a file, nothing is kept. It is made with the first entry, but one that could not be is refused now. */
   static async open<Value>(file?: string): Promise<Journal<Value>> {
     if (file === undefined) return new Journal(file, new Map());
     await mkdir(dirname(file), { recursive: true });
-    await appendFile(file, "");
+    await access(existsSync(file) ? file : dirname(file), constants.W_OK);
+    if (!existsSync(file)) return new Journal(file, new Map());
     const [first, ...lines] = (await readFile(file, "utf8")).split("\n");
-    if (first === "" && lines.length === 0) await appendFile(file, heading);
-    else if (first !== heading) throw new InputError(`${file} is not a progress file of this version of dochop.`);
+    if (first !== heading) throw new InputError(`${file} is not a progress file of this version of dochop.`);
     return new Journal(file, new Map(lines.flatMap((line) => readEntry<Value>(line))));
   }
 
@@ -37,7 +38,8 @@ export class Journal<Value> {
   /** An entry starts with its line break, so that it never joins one that was cut short. */
   async set(key: string, value: Value): Promise<void> {
     this.entries.set(key, value);
-    if (this.file) await appendFile(this.file, `\n${JSON.stringify([key, value])}`);
+    if (!this.file) return;
+    await appendFile(this.file, `${existsSync(this.file) ? "" : heading}\n${JSON.stringify([key, value])}`);
   }
 }
 
