@@ -60,7 +60,7 @@ function isInstalled(module: string): boolean {
 async function compareSteps(id: string, seconds: number): Promise<void> {
   const image = cacheFolder(`blank-${sizes.side}.png`);
   await sharp({ create: { width: sizes.side, height: sizes.side, channels: 3, background: "white" } }).toFile(image);
-  const model = part(`${id}: random weights`, 120, (timeout) => randomModel(id, timeout));
+  const model = part(`${id}: random weights`, 240, (timeout) => randomModel(id, timeout));
   if (!model) return;
   const job: Job = {
     ...{
