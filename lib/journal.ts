@@ -16,7 +16,7 @@ export function digest(...parts: (string | Uint8Array)[]): string {
 /** A line an entry. A key must cover all that its value depends on: entries of other jobs then simply go unused. */
 export class Journal<Value> {
   private constructor(
-    private readonly file: string | undefined,
+    readonly file: string | undefined,
     private readonly entries: Map<string, Value>,
   ) {}
 

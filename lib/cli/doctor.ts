@@ -53,10 +53,6 @@ function describePlan({ model, onGpu, promptTokens, maxTokens, sampling, update,
     ["Peak", plan.peak, plan.fits ? "fits" : "does NOT fit"],
   ];
   const title = `GRPO of ${model} on a ${onGpu ? "GPU" : "CPU"} with ${gibibytes(plan.budget)}`;
-  const rows = parts.map(([name, bytes = 0, detail]) => [name, gibibytes(bytes), detail]);
-  const lines = table(rows.map((row) => row.slice(0, 2).map(String))).split("\n");
-  return [
-    `${title}, for ${promptTokens} prompt and ${maxTokens} sampled tokens:`,
-    ...lines.map((line, index) => ["", line, rows[index]?.[2] ?? ""].join("  ").trimEnd()),
-  ].join("\n");
+  const rows = parts.map(([name, bytes = 0, detail = ""]) => [`  ${name}`, gibibytes(bytes), detail]);
+  return `${title}, for ${promptTokens} prompt and ${maxTokens} sampled tokens:\n${table(rows, (column) => column === 1)}`;
 }

@@ -5,7 +5,7 @@ import type { Extraction } from "../extract/extract.ts";
 import type { FieldResult } from "../extract/field.ts";
 import { extractSettings } from "../extract/settings.ts";
 import { commandFor } from "./flags.ts";
-import { printable, runInTerminal } from "./terminal.ts";
+import { printable, runInTerminal, table } from "./terminal.ts";
 
 type Flags = z.input<typeof extractSettings> & { schema: string; json?: boolean };
 
@@ -41,7 +41,6 @@ function describe(file: string, fields: Record<string, FieldResult>): string {
     return [key, Array.isArray(value) ? `${value.length} rows` : String(value), confidence.toFixed(2), working];
   });
   const all = [["field", "value", "confidence", "as read by the model"], ...rows];
-  const widths = [0, 1, 2].map((column) => Math.max(...all.map((row) => row[column]?.length ?? 0)));
-  const lines = all.map((row) => `  ${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ")}`);
-  return `${[file, ...lines].map(printable).join("\n")}\n`;
+  const indented = all.map((row) => ["", ...row.map(printable)]);
+  return `${printable(file)}\n${table(indented, () => false)}\n`;
 }

@@ -85,9 +85,9 @@ export function percent(share: number): string {
   return `${(100 * share).toFixed(1)}%`;
 }
 
-/** The first column is aligned left, and the others right. */
-export function table(rows: string[][]): string {
-  const width = (column: number) => Math.max(...rows.map((row) => row[column]?.length ?? 0));
-  const pad = (cell: string, column: number) => (column === 0 ? cell.padEnd(width(0)) : cell.padStart(width(column)));
-  return rows.map((row) => row.map(pad).join("  ")).join("\n");
+/** By default, the first column is aligned left and the others right. */
+export function table(rows: string[][], isRight = (column: number) => column > 0): string {
+  const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
+  const pad = (cell: string, column: number) => cell[isRight(column) ? "padStart" : "padEnd"](widths[column] ?? 0);
+  return rows.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
 }

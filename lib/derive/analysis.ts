@@ -4,7 +4,7 @@ import { sum } from "../engine/cost.ts";
 import type { Example } from "./examples.ts";
 import { holds } from "./operators.ts";
 import { isAbsent, type Reading } from "./reading.ts";
-import { Bag, fold } from "./values.ts";
+import { fold, overlap, without } from "./values.ts";
 
 export type Miss = "format" | "misread" | "wrong evidence" | "arithmetic" | "skipped step";
 
@@ -39,9 +39,7 @@ export function analyse(all: Judged[]): Analysis {
       [...groups(all, ({ example }) => nameOf(example))].map(([name, some]) => [name, accuracyOf(some)]),
     );
   const pieces = (side: "example" | "reading") => Math.max(1, sum(all.map((each) => each[side].evidence.length)));
-  const found = sum(
-    all.map(({ example, reading }) => example.evidence.length - without(example.evidence, reading.evidence).length),
-  );
+  const found = sum(all.map(({ example, reading }) => overlap(example.evidence, reading.evidence)));
   const wrong = all.filter(({ correct }) => !correct);
   const byConfidence = all.toSorted((a, b) => b.reading.confidence - a.reading.confidence);
   return {
@@ -70,11 +68,6 @@ export function classifyMiss({ example, reading }: Judged): Miss {
 function kindOf({ kind, evidence, steps }: Example): string {
   const operators = [...new Set(steps.map(({ op }) => op))].sort().join(", ");
   return kind ?? (operators || (evidence.length > 0 ? "printed" : "absent"));
-}
-
-function without(values: string[], others: string[]): string[] {
-  const bag = new Bag(others);
-  return values.filter((value) => !bag.take(value));
 }
 
 const resamples = 1000;

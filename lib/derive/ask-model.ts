@@ -41,7 +41,7 @@ export function digestOfPrompt({ tokens, pictures }: Prepared): string {
   return digest(JSON.stringify([tokens, pictures.map((picture) => [picture.digest, picture.steps])]));
 }
 
-/** Changes with anything besides the prompt that could change a reply. */
+/** Changes with anything besides the prompt that could change a reply. It reads the whole adapter, so it is only for keys that are stored. */
 export async function digestOfAsking(model: Model, { samples, plain, maxTokens }: Asking): Promise<string> {
   const { dtype, seed, maxPixels = model.adapter?.maxPixels } = model.settings;
   const weights = (await model.adapter?.read("weights")) ?? new Float32Array();

@@ -3,14 +3,13 @@ import type { z } from "zod";
 import { InputError } from "../errors.ts";
 import { digest, Journal } from "../journal.ts";
 import { loadModel, type Model } from "../models/model.ts";
-import type { Completion } from "../models/sample.ts";
 import type { Reporting } from "../progress.ts";
 import { parse } from "../validate.ts";
 import { type Analysis, analyse, classifyMiss, type Judged, type Miss } from "./analysis.ts";
 import { type Asking, askModel, digestOfAsking, digestOfPrompt, sequencesPerCall, vote } from "./ask-model.ts";
 import { type Example, readExamples } from "./examples.ts";
 import { type WithPages, withPages } from "./pages.ts";
-import { type Reading, readReplies } from "./reading.ts";
+import { type Reading, type Reply, readReplies } from "./reading.ts";
 import { evaluateSettings } from "./settings.ts";
 import { questionOf } from "./task.ts";
 import { parseTrace } from "./trace.ts";
@@ -32,8 +31,6 @@ export interface Prediction {
 export interface Evaluation extends Analysis {
   predictions: Prediction[];
 }
-
-type Reply = Pick<Completion, "text" | "finish" | "logprobs">;
 
 export async function evaluate({ signal, onProgress, ...options }: EvaluateOptions): Promise<Evaluation> {
   const { data, split, limit, progress, samples, plain, maxTokens, password, trim, ...settings } = parse(
@@ -58,7 +55,7 @@ export async function evaluateOn(
   { lenient, journal, onProgress, ...asking }: Asking & { lenient: boolean; journal?: Journal<Reply[]> } & Reporting,
 ): Promise<Evaluation> {
   const replies = journal ?? (await Journal.open<Reply[]>());
-  const job = await digestOfAsking(model, asking);
+  const job = replies.file ? await digestOfAsking(model, asking) : "";
   const questions = [];
   for (const example of examples) {
     const prepared = await model.prepare([questionOf({ ...example, images: example.pages })]).catch((error) => {

@@ -12,7 +12,7 @@ export type Reading = Omit<Trace, "plan"> & {
   fault?: string;
 };
 
-type Reply = Pick<Completion, "text" | "finish" | "logprobs">;
+export type Reply = Pick<Completion, "text" | "finish" | "logprobs">;
 
 /** With `evidenceOnly`, the caller works the answer out itself, so the model's steps and answer do not matter. */
 export function readReplies(replies: Reply[], description: string, evidenceOnly = false): Reading {

@@ -1,7 +1,7 @@
 /** DocMIDE's four rule-based rewards, which compare a completion with its label. */
 import { holds, type OperatorName, operators, type Step } from "./operators.ts";
 import { type ParsedTrace, type Part, parseTrace, type Trace } from "./trace.ts";
-import { Bag, equal, keyOf } from "./values.ts";
+import { Bag, equal, keyOf, overlap } from "./values.ts";
 
 export const rewardWeights = { format: 0.25, grounding: 1, steps: 0.75, answer: 2.5 } as const;
 
@@ -89,12 +89,6 @@ function accumulated({ op, values }: Chain, steps: Step[]): number {
 function otherOperand({ args }: Step, operand: string): string | undefined {
   const position = args.findIndex((arg) => equal(arg, operand));
   return position < 0 ? undefined : args[1 - position];
-}
-
-/** The size of the intersection of two multisets. */
-function overlap(a: string[], b: string[]): number {
-  const bag = new Bag(a);
-  return b.filter((value) => bag.take(value)).length;
 }
 
 function isEmpty(items: unknown[]): number {

@@ -67,3 +67,14 @@ export class Bag {
     return true;
   }
 }
+
+/** The difference of two multisets. */
+export function without(values: readonly string[], others: readonly string[]): string[] {
+  const bag = new Bag(others);
+  return values.filter((value) => !bag.take(value));
+}
+
+/** The size of their intersection. */
+export function overlap(a: readonly string[], b: readonly string[]): number {
+  return a.length - without(a, b).length;
+}

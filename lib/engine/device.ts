@@ -1,9 +1,9 @@
 /** What this machine offers, and the device and number type that follow when none is named. */
 import { totalmem } from "node:os";
 import { EngineError, InputError } from "../errors.ts";
-import { findDriver, leastCapability } from "./driver.ts";
+import { type Driver, findDriver, leastCapability } from "./driver.ts";
 import { call, callNow } from "./engine.ts";
-import type { Addon, Dtype, Fault } from "./native.ts";
+import type { Addon, Card, Dtype, Fault } from "./native.ts";
 
 export type Machine = ReturnType<Addon["describe"]> & { gpus: number };
 
@@ -15,20 +15,19 @@ export function describeMachine(): Machine {
 /** The GPU where there is one. One that is asked for, or is there but unusable, is never replaced by the CPU. */
 export function chooseDevice(wanted?: string): string {
   if (wanted === "cpu") return wanted;
-  const problem = problemWith(wanted ?? "cuda");
-  if (!problem) return wanted ?? "cuda";
-  if (wanted) throw new InputError(`There is no device ${wanted} to use: ${problem}`);
+  const machine = describeMachine();
+  const card = machine.cards[indexOf(wanted ?? "cuda")];
+  if (card && card.capability >= leastCapability) return wanted ?? "cuda";
+  if (wanted) throw new InputError(`There is no device ${wanted} to use: ${whyUnusable(machine, card, findDriver())}`);
   const hidden = ["", "-1"].includes(process.env.CUDA_VISIBLE_DEVICES ?? "all");
-  if (hidden || !findDriver()) return "cpu";
+  const driver = hidden ? undefined : findDriver();
+  if (!driver) return "cpu";
+  const problem = whyUnusable(machine, card, driver);
   throw new EngineError(`This machine has a GPU, but ${problem} To use the CPU, set the device to cpu.`);
 }
 
-function problemWith(device: string): string | undefined {
-  const { cudaKernels, cards, libtorch } = describeMachine();
-  const card = cards[indexOf(device)];
-  if (card && card.capability >= leastCapability) return undefined;
-  const driver = findDriver();
-  if ((card ?? driver ?? { capability: leastCapability }).capability < leastCapability)
+function whyUnusable({ cudaKernels, cards, libtorch }: Machine, card?: Card, driver?: Driver): string {
+  if ((card?.capability ?? driver?.capability ?? leastCapability) < leastCapability)
     return `dochop needs a card of compute capability ${leastCapability / 10}.0 or later, such as an RTX 30 series.`;
   if (!driver) return "nvidia-smi finds no NVIDIA driver.";
   if (!cudaKernels)

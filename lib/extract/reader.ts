@@ -59,7 +59,9 @@ export class Reader {
 
   async *#batches(files: string[]): AsyncGenerator<Batch> {
     const { model, fields, asking } = this;
-    const job = digest(await digestOfAsking(model, asking), JSON.stringify(fields.map(needsEvidenceOnly)));
+    const job = this.journal.file
+      ? digest(await digestOfAsking(model, asking), JSON.stringify(fields.map(needsEvidenceOnly)))
+      : "";
     const size = Math.min(mostPagesPerBatch, Math.ceil(sequencesPerCall / (fields.length * asking.samples)));
     let batch: Batch = { pages: [], documents: [] };
     for (const file of files) {

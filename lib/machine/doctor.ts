@@ -11,8 +11,7 @@ import {
 } from "../engine/device.ts";
 import type { Fault } from "../engine/native.ts";
 import { GiB, type Plan, Planner } from "../engine/plan.ts";
-import { loadModel, type Model } from "../models/model.ts";
-import { readAdapter } from "../models/peft.ts";
+import { chooseBase, loadModel, type Model } from "../models/model.ts";
 import { readShapes } from "../models/shapes.ts";
 import type { Reporting } from "../progress.ts";
 import { parse } from "../validate.ts";
@@ -71,15 +70,11 @@ export async function doctor({
 }
 
 async function planGrpo(settings: z.output<typeof doctorSettings>, device: string, signal?: AbortSignal) {
-  const { promptTokens, maxTokens, rank, revision, memory } = settings;
-  const stored = settings.adapter === undefined ? undefined : await readAdapter(settings.adapter, { signal });
-  const model = settings.model ?? stored?.base.id ?? defaultModel(device);
+  const { promptTokens, maxTokens, rank, memory } = settings;
+  const { id: model, revision } = await chooseBase(settings, device, signal);
   const onGpu = device !== "cpu";
   const work = {
-    spec: await readShapes(model, {
-      revision: revision ?? (model === stored?.base.id ? stored.base.revision : undefined),
-      signal,
-    }),
+    spec: await readShapes(model, { revision, signal }),
     ...{ dtype: settings.dtype ?? defaultDtype, onGpu, promptTokens, completionTokens: maxTokens, generates: true },
     ...{ prompts: settings.promptsPerStep, samples: settings.groupSize, pages: plannedPages },
     training: { rank, adaptsTower: false, reference: false },

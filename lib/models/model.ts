@@ -35,13 +35,12 @@ export async function loadModel({ signal, onProgress, ...options }: ModelSetting
   const settings = parse(modelSettings, options, "loadModel");
   const device = chooseDevice(settings.device);
   const dtype = settings.dtype ?? defaultDtype;
-  const stored = settings.adapter === undefined ? undefined : await readAdapter(settings.adapter, { signal });
-  const id = settings.model ?? stored?.base.id ?? defaultModel(device);
+  const { id, revision, stored } = await chooseBase(settings, device, signal);
   onProgress?.({ note: `Model ${id}, on ${device} in ${dtype}` });
 
   await checkKernels(device);
   const checkpoint = await openCheckpoint(id, {
-    revision: settings.revision ?? (id === stored?.base.id ? stored.base.revision : undefined),
+    revision,
     signal,
     onProgress: ({ file, done, total }) => onProgress?.({ task: `downloading ${file}`, done, total }),
   });
@@ -62,6 +61,13 @@ export async function loadModel({ signal, onProgress, ...options }: ModelSetting
     await model[Symbol.asyncDispose]();
     throw error;
   }
+}
+
+/** The model that is named, or else the adapter's base at its own commit, or else the device's default. */
+export async function chooseBase(settings: ModelSettings, device: string, signal?: AbortSignal) {
+  const stored = settings.adapter === undefined ? undefined : await readAdapter(settings.adapter, { signal });
+  const id = settings.model ?? stored?.base.id ?? defaultModel(device);
+  return { id, revision: settings.revision ?? (id === stored?.base.id ? stored.base.revision : undefined), stored };
 }
 
 export class Model {
