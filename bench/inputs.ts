@@ -12,7 +12,7 @@ export const smolVlm = "HuggingFaceTB/SmolVLM-500M-Instruct";
 /** Seven of SmolVLM's tiles for an upright receipt, and about as many tokens in Qwen3.5. */
 export const maxPixels = 1_600_000;
 
-function dataFile(...names: string[]): string {
+export function dataFile(...names: string[]): string {
   if (!process.env.DOCHOP_DATA) throw new Error("Set DOCHOP_DATA to the folder that docs/performance.md describes.");
   return join(process.env.DOCHOP_DATA, ...names);
 }

@@ -39,6 +39,9 @@ export interface Timing {
 /** It must have test/reference/requirements.txt. */
 export const python = process.env.DOCHOP_PYTHON ?? "python3";
 
+/** Without these, glibc hands every large tensor back to the system, and PyTorch is a quarter slower. */
+export const keepMemory = { MALLOC_MMAP_MAX_: "0", MALLOC_TRIM_THRESHOLD_: String(2 ** 40) };
+
 interface RunOptions {
   env?: Record<string, string>;
   /** In milliseconds. */
@@ -69,8 +72,6 @@ export function timeTrl(
   try {
     const microBatch = Number(process.env.DOCHOP_TRL_MICRO_BATCH) || undefined;
     writeFileSync(join(folder, "job.json"), JSON.stringify({ ...job, microBatch }));
-    // Without these, glibc hands every large tensor back to the system, and TRL is a quarter slower.
-    const keepMemory = { MALLOC_MMAP_MAX_: "0", MALLOC_TRIM_THRESHOLD_: String(2 ** 40) };
     return runForJson(python, [`bench/peers/${unsloth ? "unsloth" : "trl"}_step.py`, join(folder, "job.json")], {
       env: keepMemory,
       timeout,

@@ -1,17 +1,15 @@
 /** llama.cpp's times for the same phases as inference.ts, each at the best of its attention settings. */
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { cacheFolder } from "#lib/cache.js";
 import { decodeTokens } from "./inference.ts";
 
-const folder = cacheFolder("llama.cpp");
+export const folder = cacheFolder("llama.cpp");
 
-/** Takes some minutes, once. */
-export function prepareLlamaCpp(checkpoint: string): void {
-  if (existsSync(join(folder, "model.gguf"))) return;
-  execFileSync("bench/peers/build_llama_cpp.sh", [checkpoint, folder], {
+/** Builds llama.cpp, and converts the checkpoint into the folder `into`. Each is done once. */
+export function prepareLlamaCpp(checkpoint: string, into = folder): void {
+  execFileSync("bench/peers/build_llama_cpp.sh", [checkpoint, folder, into], {
     stdio: ["ignore", process.stderr, process.stderr],
   });
 }

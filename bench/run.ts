@@ -5,6 +5,7 @@ import { sum } from "#lib/engine/cost.js";
 import { describeMachine } from "#lib/engine/device.js";
 import { loadModel } from "#lib/index.js";
 import { bestSeconds } from "#lib/machine/phases.js";
+import { timeExtraction } from "./extraction.ts";
 import { timeInference } from "./inference.ts";
 import { coldStart, firstFields, labelled, maxPixels, randomQwen, receipts, smolVlm } from "./inputs.ts";
 import { type Job, type Timing, timeDochop, timeTrl } from "./job.ts";
@@ -60,6 +61,16 @@ const rows: Record<string, () => Promise<void>> = {
       const ceiling = name.startsWith("decode") ? ceilings.bytesPerSecond : ceilings.operationsPerSecond;
       const times = `${milliseconds(seconds)}, llama.cpp ${milliseconds(peer(name))}: ${(peer(name) / seconds).toFixed(2)}x`;
       console.log(`${name}: ${times}; ${Math.round((100 * work) / seconds / ceiling)}% of the ceiling`);
+    }
+  },
+
+  async extract() {
+    const results = await timeExtraction(await coldStart());
+    for (const { name, seconds, promptTokens, same } of results) {
+      const ratio = (seconds / (results[0]?.seconds ?? 0)).toFixed(2);
+      console.log(
+        `${name}: ${seconds.toFixed(1)} s, ${ratio}x; ${promptTokens} prompt tokens; dochop's evidence in ${same} fields`,
+      );
     }
   },
 

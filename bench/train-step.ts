@@ -45,7 +45,7 @@ const examples = job.examples.map(({ image, prompt, completion }) => {
 // As in the peer, a sample's reward is its place in its group, so that no group is flat.
 let rewarded = 0;
 const task = { examples, reward: () => rewarded++ % settings.groupSize };
-const items = await prepareItems(model, adapter, task, {});
+const items = await prepareItems(adapter, task, false, {});
 await limitMemory(model, job.memory);
 const planner = planRun(adapter, items, settings);
 

@@ -8,6 +8,7 @@ export const synthCommand = new Command("synth")
   .requiredOption("--count <n>", "the number of pages", Number)
   .requiredOption("--out <dir>", "the folder for pairs.jsonl and images/")
   .option("--seed <n>", "the random seed", Number, 0)
+  .option("--kind <varied|till>", "all those kinds of page, or shops' till receipts", "varied")
   .option("--simple", "the built-in example's short pages in large type")
   .option("--json", "print the result as JSON")
   .action(async ({ json, ...options }: SynthOptions & { json?: boolean }) => {

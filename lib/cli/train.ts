@@ -1,17 +1,14 @@
 /** `dochop train`: SFT or GRPO on labelled examples. */
 import { deriveSettings } from "../derive/settings.ts";
 import type { DeriveOptions } from "../derive/train.ts";
-import { readSettingsFile } from "../train/settings.ts";
+import { bundledConfigs } from "../train/config.ts";
 import type { TrainResult } from "../train/train.ts";
-import { parse } from "../validate.ts";
 import { commandFor } from "./flags.ts";
 import { percent, runCommand } from "./terminal.ts";
 
 export const trainCommand = commandFor("train", "train a LoRA adapter; the same command resumes", deriveSettings)
-  .option("--config <file>", "settings in YAML or JSON; flags override them")
-  .action(async ({ json, config, ...flags }: DeriveOptions & { json?: boolean; config?: string }) => {
-    const options =
-      config === undefined ? flags : parse(deriveSettings, { ...(await readSettingsFile(config)), ...flags }, config);
+  .option("--config <name>", `settings that flags override: a YAML or JSON file, or ${bundledConfigs().join(", ")}`)
+  .action(async ({ json, ...options }: DeriveOptions & { json?: boolean }) => {
     const { trainDerivation } = await import("../derive/train.ts");
     await runCommand(json, (reporting) => trainDerivation({ ...options, ...reporting }), describe);
   });

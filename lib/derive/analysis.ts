@@ -1,6 +1,7 @@
 /** What a set of predictions shows: accuracy by group with its uncertainty, the evidence found, and why answers were missed. */
 import { distance } from "fastest-levenshtein";
 import { sum } from "../engine/cost.ts";
+import { groups } from "../groups.ts";
 import type { Example } from "./examples.ts";
 import { holds } from "./operators.ts";
 import { isAbsent, type Reading } from "./reading.ts";
@@ -36,7 +37,7 @@ export interface Analysis extends Accuracy {
 export function analyse(all: Judged[]): Analysis {
   const by = (nameOf: (example: Example) => string) =>
     Object.fromEntries(
-      [...groups(all, ({ example }) => nameOf(example))].map(([name, some]) => [name, accuracyOf(some)]),
+      [...sortedGroups(all, ({ example }) => nameOf(example))].map(([name, some]) => [name, accuracyOf(some)]),
     );
   const pieces = (side: "example" | "reading") => Math.max(1, sum(all.map((each) => each[side].evidence.length)));
   const found = sum(all.map(({ example, reading }) => overlap(example.evidence, reading.evidence)));
@@ -51,7 +52,7 @@ export function analyse(all: Judged[]): Analysis {
     bySource: by(({ synthetic }) => (synthetic ? "synthetic" : "real")),
     confidentHalf: accuracyOf(byConfidence.slice(0, Math.ceil(all.length / 2))),
     evidence: { precision: found / pieces("reading"), recall: found / pieces("example") },
-    misses: Object.fromEntries([...groups(wrong, classifyMiss)].map(([miss, some]) => [miss, some.length])),
+    misses: Object.fromEntries([...sortedGroups(wrong, classifyMiss)].map(([miss, some]) => [miss, some.length])),
   };
 }
 
@@ -73,7 +74,7 @@ function kindOf({ kind, evidence, steps }: Example): string {
 const resamples = 1000;
 
 function accuracyOf(some: Judged[]): Accuracy {
-  const documents = [...groups(some, ({ example }) => `${example.images}`).values()].map((fields) => ({
+  const documents = [...sortedGroups(some, ({ example }) => `${example.images}`).values()].map((fields) => ({
     right: fields.filter(({ correct }) => correct).length,
     count: fields.length,
   }));
@@ -94,11 +95,6 @@ function accuracyOf(some: Judged[]): Accuracy {
 }
 
 /** In the order of their names. */
-function groups<T>(items: T[], nameOf: (item: T) => string): Map<string, T[]> {
-  const found = new Map<string, T[]>();
-  for (const item of items) {
-    const name = nameOf(item);
-    (found.get(name) ?? found.set(name, []).get(name))?.push(item);
-  }
-  return new Map([...found].sort(([a], [b]) => a.localeCompare(b, "en")));
+function sortedGroups<T>(items: T[], nameOf: (item: T) => string): Map<string, T[]> {
+  return new Map([...groups(items, nameOf)].sort(([a], [b]) => a.localeCompare(b, "en")));
 }

@@ -51,6 +51,7 @@ const lineSchema = z.strictObject({
   page: optional(z.int().positive()),
   field: z.strictObject({ key: text, description: text }),
   plan: optional(text),
+  column: optional(z.strictObject({ values: z.array(valueSchema), pick: text })),
   evidence: optional(z.array(valueSchema)),
   steps: optional(
     z.array(z.strictObject({ op: z.enum(operatorNames), args: z.array(valueSchema), result: valueSchema })),

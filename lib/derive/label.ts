@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { InputError } from "../errors.ts";
 import { constantsOf, findFault } from "./check.ts";
+import { applyPick, type Column } from "./columns/pick.ts";
 import { compileFormula } from "./formula.ts";
 import { compute, operators, type Step } from "./operators.ts";
 import { absent, type Field, parsePlan, parseTrace, renderTrace, type Trace } from "./trace.ts";
@@ -10,6 +11,7 @@ import { Bag, equal, keyOf, tidy } from "./values.ts";
 export interface Label {
   field: Field;
   plan?: string;
+  column?: Column;
   evidence: string[];
   steps: Step[];
   formula?: string;
@@ -30,7 +32,14 @@ export function traceOf(label: Label): Trace {
   if (!isDeepStrictEqual(readBack, trace)) {
     throw new InputError("the trace would be misread: a value holds a <raw> or <answer> tag, or a category a comma");
   }
-  return trace;
+  return label.column ? { ...trace, column: checked(label.column, evidence) } : trace;
+}
+
+function checked(column: Column, evidence: string[]): Column {
+  const picked = applyPick(column);
+  if (!picked) throw new InputError(`column: "${column.pick}" is no pick, or a value is no number`);
+  if (picked.length > 0 && picked.every((value, place) => value === evidence[place])) return column;
+  throw new InputError(`column: "${column.pick}" gives [${picked.join("; ")}], which is not how the evidence starts`);
 }
 
 function derivationOf(label: Label): Pick<Trace, "steps" | "answer"> {

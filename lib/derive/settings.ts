@@ -17,9 +17,21 @@ export const askingSettings = z.strictObject({
   maxTokens: samplingSettings.shape.maxTokens.unwrap().default(1024).describe("the most tokens in a trace"),
 });
 
+const perEpoch = z.int().min(0).max(100_000).default(0);
+
+export const mixSettings = z.strictObject({
+  derivedFields: perEpoch.describe(
+    "further fields to ask of each labelled column in each epoch, from those of other pages",
+  ),
+  syntheticPages: perEpoch.describe("new synthetic pages of varied kinds in each epoch"),
+  tillPages: perEpoch.describe("new synthetic till receipts in each epoch"),
+});
+
 export const deriveSettings = z.strictObject({
   data: name.optional().describe("labelled examples, as JSON Lines; by default a built-in synthetic set"),
   split: name.optional().describe("the split to train on; by default `train`, or the whole file if it names no splits"),
+  limit: count.optional().describe("train on only the first examples"),
+  ...mixSettings.shape,
   ...trainSettings.shape,
   plain,
   ...pageSettings.shape,

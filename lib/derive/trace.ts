@@ -1,4 +1,5 @@
 /** The text that a model reads and writes: the prompt, and a trace of plan, evidence, steps and answer. */
+import { applyPick, type Column } from "./columns/pick.ts";
 import { fits, type Operation, operatorNames, operators, type Step } from "./operators.ts";
 import { tidy } from "./values.ts";
 
@@ -10,12 +11,14 @@ export interface Field {
 export interface Trace {
   /** What to look for, such as "line totals". */
   plan: string;
+  /** The values that the evidence is picked from, if the model is to read them all first. */
+  column?: Column;
   evidence: string[];
   steps: Step[];
   answer: string;
 }
 
-export type Part = keyof Trace;
+export type Part = Exclude<keyof Trace, "column">;
 
 /** What could be read from a model's output. */
 export interface ParsedTrace extends Pick<Trace, "evidence" | "steps">, Partial<Pick<Trace, "plan" | "answer">> {
@@ -34,10 +37,11 @@ export function renderPrompt({ key, description }: Field): string {
   return `Derive ${key}: ${description}`;
 }
 
-export function renderTrace({ plan, evidence, steps, answer }: Trace): string {
+export function renderTrace({ plan, column, evidence, steps, answer }: Trace): string {
+  const picking = column ? `${["<column>", ...column.values, "</column>", column.pick].join("\n")} = ` : "";
   return [
     `${planOpening} ${plan}.`,
-    ...(evidence.length > 0 ? ["<raw>", ...evidence, "</raw>"] : []),
+    ...(evidence.length > 0 ? [`${picking}<raw>`, ...evidence, "</raw>"] : []),
     ...steps.map((step) => `${renderOperation(step)} = ${step.result}`),
     `<answer>${answer}</answer>`,
   ].join("\n");
@@ -82,6 +86,13 @@ export function parseTrace(text: string): ParsedTrace {
     }
   }
   return trace;
+}
+
+/** What a reply that ends in a column, a pick and `=` has picked. */
+export function parsePicked(reply: string): string[] | undefined {
+  const start = reply.lastIndexOf("<column>");
+  const [, block, pick] = /^<column>([^<]*)<\/column>\n(.*) =$/.exec(reply.slice(Math.max(0, start))) ?? [];
+  return block && pick ? applyPick({ values: linesOf(block), pick }) : undefined;
 }
 
 /** The subject of a plan's sentence, without its opening words and full stop. */

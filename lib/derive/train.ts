@@ -2,11 +2,13 @@
 import type { z } from "zod";
 import { cacheFolder } from "../cache.ts";
 import type { Reporting } from "../progress.ts";
+import { withConfig } from "../train/config.ts";
 import type { Task, TrainingExample } from "../train/task.ts";
 import { type TrainResult, trainTask } from "../train/train.ts";
 import { parse } from "../validate.ts";
 import { evaluateOn } from "./evaluate.ts";
 import { type Example, readExamples } from "./examples.ts";
+import { mix } from "./mix.ts";
 import { withPages } from "./pages.ts";
 import { scoreCompletion } from "./rewards.ts";
 import { deriveSettings } from "./settings.ts";
@@ -15,7 +17,9 @@ import { renderTrace } from "./trace.ts";
 
 type Labelled = Example & TrainingExample;
 
-export interface DeriveOptions extends z.input<typeof deriveSettings>, Reporting {
+export interface DeriveOptions extends Partial<z.input<typeof deriveSettings>>, Reporting {
+  /** A bundled config's name, or a YAML or JSON file. The other options override it. */
+  config?: string;
   /** Replaces DocMIDE's four rewards. */
   reward?: Task<Labelled>["reward"];
 }
@@ -24,11 +28,27 @@ export interface DeriveOptions extends z.input<typeof deriveSettings>, Reporting
 const builtIn = { folder: "example-1", count: 75, maxPixels: 512 * 512, maxTokens: 320, sftEpochs: 3 };
 
 export async function trainDerivation({ signal, onProgress, reward, ...options }: DeriveOptions): Promise<TrainResult> {
-  const { data: given, split, plain, password, trim, ...settings } = parse(deriveSettings, options, "train");
+  const {
+    data: given,
+    split,
+    limit,
+    derivedFields,
+    syntheticPages,
+    tillPages,
+    plain,
+    password,
+    trim,
+    ...settings
+  } = parse(deriveSettings, await withConfig(options), options.config ?? "train");
   const data = given ?? (await drawBuiltIn({ signal, onProgress }));
-  const read = async (which: Parameters<typeof readExamples>[1]) =>
-    withPages(await readExamples(data, which), { password, trim, signal, onProgress });
-  const examples = await read({ split, preferredSplit: "train" });
+  const read = async (which: Parameters<typeof readExamples>[1], most?: number) =>
+    withPages((await readExamples(data, which)).slice(0, most), { password, trim, signal, onProgress });
+  if (given === undefined) {
+    settings.maxPixels ??= builtIn.maxPixels;
+    settings[settings.stage === "sft" ? "epochs" : "coldStartEpochs"] ??= builtIn.sftEpochs;
+  }
+  const labelled = await read({ split, preferredSplit: "train" }, limit);
+  const examples = await mix(labelled, { derivedFields, syntheticPages, tillPages }, settings, { signal, onProgress });
   const task: Task<Labelled> = {
     examples: examples.map((each) => ({
       ...each,
@@ -43,8 +63,6 @@ export async function trainDerivation({ signal, onProgress, reward, ...options }
     const asking = { samples: 1, plain, maxTokens: builtIn.maxTokens, lenient: true };
     task.evaluate = async (model, reporting) =>
       (await evaluateOn(model, heldOut, { ...asking, ...reporting })).accuracy;
-    settings.maxPixels ??= builtIn.maxPixels;
-    settings[settings.stage === "sft" ? "epochs" : "coldStartEpochs"] ??= builtIn.sftEpochs;
   }
   return trainTask(task, { ...settings, signal, onProgress });
 }

@@ -1,5 +1,6 @@
 /** Which examples each step sees, and at what rate it learns. Both follow from the settings alone. */
 import { createHash } from "node:crypto";
+import { groups } from "../groups.ts";
 import type { TrainSettings } from "./settings.ts";
 
 interface Length {
@@ -9,18 +10,17 @@ interface Length {
 }
 
 /** Each epoch shuffles the pages. A page's examples go into one step if they fit, so that the page is computed once. */
-export function planSteps<Item extends { page: string }>(
+export function planSteps<Item extends { page: string; only?: { epoch?: number } }>(
   items: Item[],
   size: number,
   { epochs, steps }: Length,
   seed: string,
 ): Item[][] {
-  const pages = new Map<string, Item[]>();
-  for (const item of items) {
-    if (!pages.get(item.page)?.push(item)) pages.set(item.page, [item]);
-  }
+  const isIn = (epoch: number) => (item: Item) => (item.only?.epoch ?? epoch) === epoch;
   const batches: Item[][] = [];
-  for (let epoch = 0; steps === undefined ? epoch < epochs : batches.length < steps; epoch++) {
+  for (let epoch = 0; epoch < epochs || (batches.length > 0 && steps !== undefined); epoch++) {
+    if (batches.length >= (steps ?? Number.POSITIVE_INFINITY)) break;
+    const pages = groups(items.filter(isIn(epoch % epochs)), ({ page }) => page);
     let batch: Item[] | undefined;
     for (const [place, page] of shuffled([...pages.values()], `${seed}/${epoch}`).entries()) {
       if (batch && batch.length + page.length > size) batch = undefined;

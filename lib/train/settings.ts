@@ -1,8 +1,5 @@
 /** Every training setting, with its default. The descriptions are also the command line's help. */
-import { readFile } from "node:fs/promises";
-import { parse as parseYaml } from "yaml";
 import { z } from "zod";
-import { InputError, messageOf } from "../errors.ts";
 import { count, modelSettings, samplingSettings } from "../models/settings.ts";
 
 const rate = z.number().positive();
@@ -35,6 +32,10 @@ export const trainSettings = modelSettings.extend({
   alpha: rate.default(32).describe("a new adapter's update is scaled by alpha / rank"),
   loraVision: z.boolean().default(false).describe("a new adapter also changes the vision tower and connector"),
   loraDropout: share.default(0).describe("dropout on the decoder's adapter inputs, in SFT only"),
+  maskAssisted: z
+    .boolean()
+    .default(false)
+    .describe("SFT does not teach what checked decoding will write for the model"),
 
   groupSize: count.min(2).max(4096).default(8).describe("GRPO's samples for each prompt"),
   maxTokens: count.optional().describe("the most tokens in a sample; by default 1.5 times the longest label, or 512"),
@@ -67,19 +68,24 @@ export const trainSettings = modelSettings.extend({
 
 export type TrainSettings = z.output<typeof trainSettings>;
 
+export type Stage = TrainSettings["stage"];
+
+/** The phases that the settings ask for. GRPO from a new adapter has a cold start before it. */
+export function lengthsOf(settings: TrainSettings) {
+  const phase = (stage: Stage, given: Pick<TrainSettings, "epochs" | "steps" | "learningRate">) => ({
+    stage,
+    epochs: given.epochs ?? stageDefaults[stage].epochs,
+    steps: given.steps,
+    peakRate: given.learningRate ?? stageDefaults[stage].rate,
+  });
+  const main = phase(settings.stage, settings);
+  if (settings.stage === "sft" || settings.adapter !== undefined) return [main];
+  const { coldStartEpochs: epochs, coldStartSteps: steps, coldStartLearningRate: learningRate } = settings;
+  return [phase("sft", { epochs, steps, learningRate }), main];
+}
+
 /** Pages are resized to at most this for training, unless the settings or the starting adapter say otherwise. */
 export const defaultMaxPixels = 1536 * 1536;
 
 /** These may change when a run is resumed: they alter its results by rounding at most. */
 export const incidentalSettings = ["out", "device", "memory", "microBatchTokens", "checkpointing", "saveSeconds"];
-
-/** Settings from a YAML or JSON file, not yet checked. */
-export async function readSettingsFile(file: string): Promise<Record<string, unknown>> {
-  try {
-    return z.record(z.string(), z.unknown()).parse(parseYaml(await readFile(file, "utf8")) ?? {});
-  } catch (error) {
-    throw new InputError(
-      `${file}: ${error instanceof z.ZodError ? "expected a mapping of settings" : messageOf(error)}`,
-    );
-  }
-}

@@ -50,7 +50,7 @@ export async function sftStep(batch: Item[], context: StepContext): Promise<Step
       context,
     ),
   );
-  const groups = turns.map((prompt) => ({ prompt, rollouts: [{ tokens: prompt.completion }] }));
+  const groups = turns.map((prompt) => ({ prompt, rollouts: [{ tokens: prompt.completion, given: prompt.given }] }));
   const { loss, gradientNorm, rows } = await clock.time("update", () =>
     update(groups, { kind: "sft" }, context, context.step + 1),
   );

@@ -7,6 +7,7 @@ import type { Message } from "../models/chat.ts";
 import type { Model, Prepared } from "../models/model.ts";
 import type { Assistant } from "../models/sample.ts";
 import type { Reporting } from "../progress.ts";
+import type { Stage } from "./settings.ts";
 
 export interface TrainingExample {
   /**
@@ -16,6 +17,8 @@ export interface TrainingExample {
   messages: Message<ImageSource>[];
   /** Names the example in errors, such as `file:line`. */
   source?: string;
+  /** Keeps the example to one stage, or to one of its epochs, counted from 0. */
+  only?: { stage: Stage; epoch?: number };
 }
 
 /** A number, or `reward` with parts to log beside it. */
@@ -31,30 +34,35 @@ export interface Task<Example extends TrainingExample = TrainingExample> {
   evaluate?(model: Model, reporting: Reporting): Promise<number>;
 }
 
-export interface Item {
+export interface Item extends Pick<TrainingExample, "only"> {
   /** The example's place in the task. */
   index: number;
   source: string;
   /** Examples with the same first picture share a page. */
   page: string;
-  turns: (Prepared & { completion: number[] })[];
+  /** The tokens at the places in `given` carry no loss. */
+  turns: (Prepared & { completion: number[]; given: number[] })[];
   /** What GRPO continues, and the label's tokens if there is one. */
   question: Prepared & { completion?: number[] };
 }
 
 export async function prepareItems(
-  model: Model,
   adapter: Adapter,
-  { examples }: Task,
+  { examples, assistant }: Task,
+  maskAssisted: boolean,
   { signal, onProgress }: Reporting,
 ): Promise<Item[]> {
   if (examples.length === 0) throw new InputError("There are no examples to train on.");
+  const { model } = adapter;
   const decoded = new Set<string>();
   const items: Item[] = [];
-  for (const [index, { messages, source = `Example ${index + 1}` }] of examples.entries()) {
+  for (const [index, { messages, only, source = `Example ${index + 1}` }] of examples.entries()) {
     signal?.throwIfAborted();
     try {
-      const turns = await model.prepareTurns(messages, { adapter });
+      const turns = (await model.prepareTurns(messages, { adapter })).map((turn) => ({
+        ...turn,
+        given: maskAssisted && assistant ? assistedPlaces(model, assistant, turn.completion) : [],
+      }));
       const labelled = messages.at(-1)?.role === "assistant" ? turns.at(-1) : undefined;
       const question = labelled ?? (await model.prepare(messages, { adapter }));
       // Only decoding shows that a file is whole.
@@ -62,7 +70,7 @@ export async function prepareItems(
         await readImage(picture.source);
         decoded.add(picture.digest);
       }
-      items.push({ index, source, page: question.pictures[0]?.digest ?? source, turns, question });
+      items.push({ index, source, only, page: question.pictures[0]?.digest ?? source, turns, question });
     } catch (error) {
       throw InputError.at(source, error);
     }
@@ -71,10 +79,25 @@ export async function prepareItems(
   return items;
 }
 
+/** Where `assistant` would have written the label's tokens, had the model written the others. */
+function assistedPlaces({ processor }: Model, assistant: Assistant, tokens: number[]): number[] {
+  const pause = processor.encode(assistant.after).at(-1);
+  const places: number[] = [];
+  for (let place = 0; place < tokens.length; place++) {
+    if (tokens[place] !== pause) continue;
+    for (const token of processor.encode(assistant.append(processor.decode(tokens.slice(0, place + 1))))) {
+      if (tokens[place + 1] !== token) break;
+      places.push(++place);
+    }
+  }
+  return places;
+}
+
 /** Changes with anything that the model would see, and not with where the files lie. */
 export function digestOfItems(items: Item[]): string {
   const hash = createHash("sha256");
-  for (const { turns, question } of items) {
+  for (const { turns, question, only } of items) {
+    if (only) hash.update(JSON.stringify([only.stage, only.epoch]));
     for (const { tokens, completion, pictures } of [...turns, question]) {
       hash.update(JSON.stringify([tokens, completion, pictures.map(({ digest }) => digest)]));
     }

@@ -13,7 +13,7 @@ import { type Phase, TrainingLoop } from "./loop.ts";
 import { describePlan, limitMemory, planRun } from "./memory.ts";
 import { RunFolder } from "./run-folder.ts";
 import { planSteps } from "./schedule.ts";
-import { defaultMaxPixels, incidentalSettings, stageDefaults, type TrainSettings, trainSettings } from "./settings.ts";
+import { defaultMaxPixels, incidentalSettings, lengthsOf, type TrainSettings, trainSettings } from "./settings.ts";
 import { digestOfItems, type Item, prepareItems, type Task, type TrainingExample } from "./task.ts";
 
 export type TrainOptions = z.input<typeof trainSettings> & Reporting;
@@ -42,7 +42,7 @@ export async function trainTask<Example extends TrainingExample>(
 
   await using model = await loadBase(settings, await folder.storedSettings(), reporting);
   await using adapter = await adapterToTrain(model, settings);
-  const items = await prepareItems(model, adapter, task, reporting);
+  const items = await prepareItems(adapter, task, settings.maskAssisted, reporting);
   const phases = planPhases(items, settings);
   const resolved = { ...settings, maxTokens: settings.maxTokens ?? enoughTokens(items) };
   if (settings.stage === "grpo") requireRoom(model, items, resolved.maxTokens);
@@ -106,26 +106,20 @@ async function describeStart(adapter: Adapter, settings: TrainSettings) {
   };
 }
 
+/** A cold start takes the examples that have labels, and is left out if none has. */
 function planPhases(items: Item[], settings: TrainSettings): Phase[] {
-  const phase = (
-    stage: Phase["stage"],
-    among: Item[],
-    given: Pick<TrainSettings, "epochs" | "steps" | "learningRate">,
-  ): Phase => {
-    const { epochs = stageDefaults[stage].epochs, steps, learningRate = stageDefaults[stage].rate } = given;
-    const batches = planSteps(among, settings.promptsPerStep, { epochs, steps }, `${settings.seed}/${stage}`);
-    return { stage, batches, peakRate: learningRate };
-  };
-  const main = phase(settings.stage, items, settings);
-  if (settings.stage === "sft") {
-    const unlabelled = items.find(({ turns }) => turns.length === 0);
+  const phases = lengthsOf(settings).map(({ stage, peakRate, ...length }) => {
+    const isColdStart = stage !== settings.stage;
+    const among = items.filter(
+      ({ only, question }) => (only?.stage ?? stage) === stage && (!isColdStart || question.completion),
+    );
+    const unlabelled = stage === "sft" && among.find(({ turns }) => turns.length === 0);
     if (unlabelled) throw new InputError(`${unlabelled.source}: SFT needs an assistant message to learn.`);
-    return [main];
-  }
-  const labelled = items.filter(({ question }) => question.completion);
-  if (settings.adapter !== undefined || labelled.length === 0) return [main];
-  const { coldStartEpochs: epochs, coldStartSteps: steps, coldStartLearningRate: learningRate } = settings;
-  return [phase("sft", labelled, { epochs, steps, learningRate }), main];
+    const batches = planSteps(among, settings.promptsPerStep, length, `${settings.seed}/${stage}`);
+    if (batches.length === 0 && !isColdStart) throw new InputError(`No example is meant for ${stage}.`);
+    return { stage, batches, peakRate };
+  });
+  return phases.filter(({ batches }) => batches.length > 0);
 }
 
 function enoughTokens(items: Item[]): number {

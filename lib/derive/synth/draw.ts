@@ -1,10 +1,10 @@
 /** Draws a page in a layout and typeface of its own, and then wears it as a scanner would. */
 import { createCanvas, type SKRSContext2D } from "@napi-rs/canvas";
-import sharp from "sharp";
 import { sum } from "../../engine/cost.ts";
 import { typefaces } from "./fonts.ts";
 import type { Block, Page } from "./page.ts";
 import type { Random } from "./random.ts";
+import { scan } from "./scan.ts";
 
 /** No layout is in both splits. */
 export const layouts = {
@@ -65,7 +65,8 @@ class Painter {
       this.#y += 0.6 * this.#leading;
     }
     if (stamp) this.#stamp(stamp);
-    return this.#scan();
+    const [width, height] = [this.#left + this.#right, Math.ceil(this.#y + this.#left / 2)];
+    return scan(this.#pen, { width, height, paper: this.#paper }, this.random);
   }
 
   /** With a `boldScale`, in bold at that size. Returns the text's width. */
@@ -205,24 +206,5 @@ class Painter {
       },
     );
     this.#y += 5 * size;
-  }
-
-  /** Specks, skew, blur and compression. One page in four is clean. */
-  async #scan(): Promise<Buffer> {
-    const { random } = this;
-    const [width, height] = [this.#left + this.#right, Math.ceil(this.#y + this.#left / 2)];
-    const wear = random.integer(0, 3);
-    this.#with({ globalAlpha: 0.35 }, () => {
-      for (let speck = 0; speck < 40 * wear; speck++)
-        this.#pen.fillRect(random.integer(0, width), random.integer(0, height), 1, 1);
-    });
-    const drawn = sharp(this.#pen.getImageData(0, 0, width, height).data, { raw: { width, height, channels: 4 } });
-    const skewed = drawn
-      .flatten({ background: this.#paper })
-      .rotate((wear * random.integer(-4, 4)) / 10, { background: this.#paper });
-    return skewed
-      .blur(wear > 1 && 0.3 * wear)
-      .jpeg({ quality: 90 - 15 * wear })
-      .toBuffer();
   }
 }

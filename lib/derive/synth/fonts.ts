@@ -13,4 +13,16 @@ function family(folder: string, name: string) {
 }
 
 export const sans = { ...family("noto-sans", "NotoSans"), medium: register("noto-sans", "NotoSans", "500Medium") };
-export const typefaces = [sans, family("tinos", "Tinos"), family("courier-prime", "CourierPrime")];
+const [serif, typewriter] = [family("tinos", "Tinos"), family("courier-prime", "CourierPrime")];
+export const typefaces = [sans, serif, typewriter];
+
+function oneWeight(folder: string, name: string) {
+  const regular = register(folder, name, "400Regular");
+  return { regular, bold: regular };
+}
+
+const thermal = oneWeight("share-tech-mono", "ShareTechMono");
+export const tillFaces = [
+  ...[thermal, thermal, oneWeight("vt323", "VT323"), typewriter].map((face) => ({ ...face, proportional: false })),
+  ...[sans, sans, serif].map((face) => ({ ...face, proportional: true })),
+];

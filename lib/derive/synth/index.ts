@@ -8,11 +8,8 @@ import { InputError, messageOf } from "../../errors.ts";
 import { toJsonLines } from "../../json-lines.ts";
 import type { Reporting } from "../../progress.ts";
 import { parse } from "../../validate.ts";
-import { draw } from "./draw.ts";
+import { generators } from "./kinds-of-page.ts";
 import { Random } from "./random.ts";
-import { inventSimple } from "./simple.ts";
-import { drawSimple } from "./simple-draw.ts";
-import { inventVaried } from "./varied.ts";
 
 export interface SynthOptions extends Reporting {
   /** The number of pages. */
@@ -21,6 +18,8 @@ export interface SynthOptions extends Reporting {
   out: string;
   /** 0 by default. A page depends on the seed and its own number, not on `count`. */
   seed?: number;
+  /** `varied` by default: receipts, invoices, statements, bills and forms. `till` is shops' till receipts alone. */
+  kind?: "varied" | "till";
   /** The built-in example's short pages in large type. */
   simple?: boolean;
 }
@@ -36,12 +35,13 @@ const settingsSchema = z.object({
   count: z.int().min(1).max(100_000),
   out: z.string().min(1),
   seed: z.int().default(0),
+  kind: z.enum(["varied", "till"]).default("varied"),
   simple: z.boolean().default(false),
 });
 
 /** Never changes a file that exists. The same call can be repeated, and finishes a run that was cut short. */
 export async function synth({ signal, onProgress, ...settings }: SynthOptions): Promise<SynthResult> {
-  const { count, out, seed, simple } = parse(settingsSchema, settings, "synth");
+  const { count, out, seed, kind, simple } = parse(settingsSchema, settings, "synth");
   const data = resolve(out, "pairs.jsonl");
   const examples: object[] = [];
 
@@ -49,7 +49,7 @@ export async function synth({ signal, onProgress, ...settings }: SynthOptions): 
     signal?.throwIfAborted();
     const random = new Random(`${seed}/${number}`);
     const split = number % 3 === 2 ? "test" : "train";
-    const { labels, extension, picture } = simple ? simplePage(random) : variedPage(random, split === "test");
+    const { labels, extension, picture } = generators[simple ? "simple" : kind](random, split === "test");
     const name = `synth-${seed}-${String(number).padStart(4, "0")}`;
     const image = `images/${name}.${extension}`;
     // The labels are written last, so a page that is missing beside them belongs to some other data set.
@@ -60,16 +60,6 @@ export async function synth({ signal, onProgress, ...settings }: SynthOptions): 
   }
   await writeOnce(data, Buffer.from(toJsonLines(examples)));
   return { data, pages: count, examples: examples.length };
-}
-
-function simplePage(random: Random) {
-  const { page, labels } = inventSimple(random);
-  return { labels, extension: "png", picture: () => drawSimple(page, random) };
-}
-
-function variedPage(random: Random, heldOut: boolean) {
-  const { page, labels } = inventVaried(random, heldOut);
-  return { labels, extension: "jpg", picture: () => draw(page, random, heldOut) };
 }
 
 async function writeOnce(file: string, content: Buffer): Promise<void> {

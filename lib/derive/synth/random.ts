@@ -29,4 +29,15 @@ export class Random {
     const length = Math.min(count, left.length);
     return Array.from({ length }, () => left.splice(this.integer(0, left.length - 1), 1)).flat() as T[];
   }
+
+  /** All the items in random order, except that no group comes again before every group has come. */
+  spread<T>(items: readonly T[], groupOf: (item: T) => string): T[] {
+    const seen = new Map<string, number>();
+    const ranked = this.sample(items, items.length).map((item) => {
+      const round = seen.get(groupOf(item)) ?? 0;
+      seen.set(groupOf(item), round + 1);
+      return { item, round };
+    });
+    return ranked.sort((a, b) => a.round - b.round).map(({ item }) => item);
+  }
 }
