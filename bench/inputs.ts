@@ -29,7 +29,7 @@ export async function firstFields(count: number): Promise<Example[]> {
   return (await receipts(count)).flatMap((fields) => fields.slice(0, 1));
 }
 
-export function labelled(example: Example): Required<Job["examples"][number]> {
+export function labelled(example: Example): Job["examples"][number] & { completion: string } {
   return { image: example.images[0] ?? "", prompt: renderPrompt(example.field), completion: renderTrace(example) };
 }
 

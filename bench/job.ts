@@ -6,7 +6,7 @@ import { join } from "node:path";
 
 /** bench/peers/trl_step.py documents the fields. */
 export interface Job {
-  stage: "grpo" | "sft";
+  stage: "grpo" | "sft" | "dpo";
   model: string;
   adapter?: string;
   /** The CPU by default. */
@@ -14,7 +14,7 @@ export interface Job {
   /** In GiB. It caps a card. */
   memory?: number;
   maxPixels: number;
-  examples: { image: string; prompt: string; completion?: string }[];
+  examples: { image: string; prompt: string; completion?: string; rejected?: string }[];
   steps: number;
   promptsPerStep: number;
   groupSize?: number;

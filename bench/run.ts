@@ -1,6 +1,9 @@
 /** `npm run bench [-- ROW...]`: dochop beside its peers and the machine's ceilings. docs/performance.md has the method. */
 import { execFileSync } from "node:child_process";
 import { cpus } from "node:os";
+import { corrupted } from "#lib/derive/corrupt.js";
+import { Random } from "#lib/derive/synth/random.js";
+import { renderTrace } from "#lib/derive/trace.js";
 import { sum } from "#lib/engine/cost.js";
 import { describeMachine } from "#lib/engine/device.js";
 import { loadModel } from "#lib/index.js";
@@ -39,6 +42,24 @@ const rows: Record<string, () => Promise<void>> = {
     const job = {
       stage: "sft",
       model: smolVlm,
+      maxPixels,
+      examples,
+      steps: 3,
+      promptsPerStep: examples.length,
+    } as const;
+    report(timeDochop({ ...job, keepFeatures: true }), timeTrl(job));
+  },
+
+  /** Three epochs, with the reference's scores and the pages' features found in the first. */
+  async dpo() {
+    const random = new Random("dpo");
+    const examples = (await receipts(4))
+      .flat()
+      .map((each) => ({ ...labelled(each), rejected: renderTrace(corrupted(each, random)) }));
+    const job = {
+      stage: "dpo",
+      model: smolVlm,
+      adapter: await coldStart(),
       maxPixels,
       examples,
       steps: 3,

@@ -3,10 +3,11 @@ import { call } from "#lib/engine/engine.js";
 import { Adapter } from "#lib/models/adapter.js";
 import type { Message } from "#lib/models/chat.js";
 import { loadModel } from "#lib/models/model.js";
+import { Items } from "#lib/train/items.js";
 import { limitMemory, planRun } from "#lib/train/memory.js";
 import { trainSettings } from "#lib/train/settings.js";
-import { grpoStep, sftStep } from "#lib/train/steps.js";
-import { prepareItems } from "#lib/train/task.js";
+import { stepOf } from "#lib/train/stages.js";
+import { Team } from "#lib/train/team.js";
 import type { Job, Timing } from "./job.ts";
 
 const job: Job = JSON.parse(process.argv[2] ?? "");
@@ -28,7 +29,7 @@ const model = await loadModel({
 const adapter = model.adapter ?? (await Adapter.create(model, { ...settings, vision: false }));
 if (job.fixedLength) model.processor.bannedTokens.push(...model.processor.stopTokens);
 
-const examples = job.examples.map(({ image, prompt, completion }) => {
+const examples = job.examples.map(({ image, prompt, completion, rejected }) => {
   const messages: Message<string>[] = [
     {
       role: "user",
@@ -38,16 +39,21 @@ const examples = job.examples.map(({ image, prompt, completion }) => {
       ],
     },
   ];
-  return {
-    messages: completion === undefined ? messages : [...messages, { role: "assistant" as const, content: completion }],
-  };
+  const reply = (content?: string) => (content === undefined ? undefined : [{ role: "assistant" as const, content }]);
+  return { messages, chosen: reply(completion), rejected: reply(rejected) };
 });
 // As in the peer, a sample's reward is its place in its group, so that no group is flat.
 let rewarded = 0;
 const task = { examples, reward: () => rewarded++ % settings.groupSize };
-const items = await prepareItems(adapter, task, false, {});
+const prepared = new Items(adapter, task);
+const survey = await prepared.survey({});
+const items = await prepared.load(survey.entries);
 await limitMemory(model, job.memory);
-const planner = planRun(adapter, items, settings);
+const planner = planRun(adapter, survey, settings, Team.alone);
+const frozen = job.stage === "dpo" && {
+  reference: await adapter.copy(),
+  referenceMargins: new Float32Array(items.length).fill(Number.NaN),
+};
 
 const timing: Required<Timing> = {
   stepSeconds: [],
@@ -65,7 +71,9 @@ for (let step = 0; step < job.steps; step++) {
   ).flat();
   if (!job.keepFeatures) model.forgetPictures();
   const start = performance.now();
-  const metrics = await (job.stage === "grpo" ? grpoStep : sftStep)(batch, {
+  const metrics = await stepOf[job.stage](batch, {
+    ...frozen,
+    team: Team.alone,
     adapter,
     task,
     planner,
@@ -75,7 +83,9 @@ for (let step = 0; step < job.steps; step++) {
   });
   timing.stepSeconds.push((performance.now() - start) / 1000);
   timing.promptTokens.push(batch.reduce((sum, { question }) => sum + question.tokens.length, 0));
-  const labelled = batch.reduce((sum, { question }) => sum + (question.completion?.length ?? 0), 0);
+  const labelled = batch
+    .flatMap(({ turns, rejected }) => [...turns, ...rejected])
+    .reduce((sum, { completion }) => sum + completion.length, 0);
   timing.completionTokens.push(
     metrics.length === undefined ? labelled : Math.round(metrics.length * batch.length * settings.groupSize),
   );

@@ -1,5 +1,6 @@
 /** dochop's library. Whatever a command does, one of these calls does too. */
-import { type DeriveOptions, trainDerivation } from "./derive/train.ts";
+import { type JobOptions, trainFromFiles } from "./job/train.ts";
+import type { Row } from "./records/train.ts";
 import type { Task, TrainingExample } from "./train/task.ts";
 import { type TrainOptions, type TrainResult, trainTask } from "./train/train.ts";
 
@@ -20,13 +21,16 @@ export { type Conversation, loadModel, type Model } from "./models/model.ts";
 export type { Assistant, Completion } from "./models/sample.ts";
 export type { Progress } from "./progress.ts";
 export type { Reward } from "./train/task.ts";
-export type { DeriveOptions, Task, TrainingExample, TrainOptions, TrainResult };
+/** The options of `train` on files. */
+export type DeriveOptions = JobOptions;
+export type { Task, TrainingExample, TrainOptions, TrainResult };
 
-/** Trains on a task of your own, given as `examples`, or else on DocMIDE's examples in the file `data`. */
+/** Trains on a task of your own, given as `examples`, or else on the file `data`: DocMIDE's examples or TRL's records. */
 export function train<Example extends TrainingExample>(options: TrainOptions & Task<Example>): Promise<TrainResult>;
-export function train(options: DeriveOptions): Promise<TrainResult>;
-export function train(options: (TrainOptions & Task) | DeriveOptions): Promise<TrainResult> {
-  if (!("examples" in options)) return trainDerivation(options);
-  const { examples, reward, assistant, evaluate, ...settings } = options;
-  return trainTask({ examples, reward, assistant, evaluate }, settings);
+export function train(options: JobOptions): Promise<TrainResult>;
+export function train<Labels = Row>(options: JobOptions<Labels>): Promise<TrainResult>;
+export function train(options: (TrainOptions & Task) | JobOptions<never>): Promise<TrainResult> {
+  if (!("examples" in options)) return trainFromFiles(options);
+  const { examples, reward, assistant, evaluate, wholeTurns, ...settings } = options;
+  return trainTask({ examples, reward, assistant, evaluate, wholeTurns }, settings);
 }

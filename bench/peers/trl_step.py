@@ -1,4 +1,4 @@
-"""Times optimiser steps of TRL's own GRPO or SFT trainer, at its fastest settings for the device.
+"""Times optimiser steps of TRL's own GRPO, SFT or DPO trainer, at its fastest settings for the device.
 
     python bench/peers/trl_step.py job.json
 
@@ -26,7 +26,7 @@ import torch
 from datasets import Dataset, Image
 from peft import PeftModel, get_peft_model
 from transformers import Trainer, TrainerCallback
-from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
+from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "test/reference"))
 
@@ -34,13 +34,16 @@ from adapters import lora_config
 from jsonfile import Json, read_json
 from loading import banned_tokens, load_model, load_processor, thinking_off
 
+# TRL's columns, and the keys of an example that fill them.
+REPLIES = {"grpo": {}, "sft": {"completion": "completion"}, "dpo": {"chosen": "completion", "rejected": "rejected"}}
+
 
 @dataclass
 class Job:
-    stage: Literal["grpo", "sft"]
+    stage: Literal["grpo", "sft", "dpo"]
     model: str
     steps: int
-    examples: list[Json]  # {image, prompt, completion for SFT}. Taken in order, and again when they run out.
+    examples: list[Json]  # {image, prompt, completion, rejected}. Taken in order, and again when they run out.
     adapter: str | None = None  # Continued, in place of a new one of `rank` and `alpha`.
     max_pixels: int | None = None
     prompts_per_step: int = 1
@@ -94,6 +97,9 @@ class Meter(TrainerCallback):
     def tally(self, step: int, batch: Json) -> None:
         if self.job.stage == "grpo":
             prompt, completion = batch["prompt_mask"].sum(), batch["completion_mask"].sum()
+        elif self.job.stage == "dpo":
+            completion = batch["completion_mask"].sum()
+            prompt = (batch["attention_mask"].sum() - completion) // 2
         else:
             completion = (batch["labels"] != -100).sum()
             prompt = batch["attention_mask"].sum() - completion
@@ -118,9 +124,10 @@ def make_dataset(job: Job, template_options: Json) -> Dataset:
     for example in islice(cycle(job.examples), job.steps * job.prompts_per_step):
         # TRL puts the image before the text.
         row = {"image": example["image"], "prompt": [{"role": "user", "content": example["prompt"]}]}
-        if job.stage == "sft":
-            row["completion"] = [{"role": "assistant", "content": example["completion"]}]
+        if job.stage != "grpo":
             row["chat_template_kwargs"] = template_options
+        for column, key in REPLIES[job.stage].items():
+            row[column] = [{"role": "assistant", "content": example[key]}]
         rows.append(row)
     return Dataset.from_list(rows).cast_column("image", Image(mode="RGB"))
 
@@ -156,6 +163,8 @@ def make_trainer(job: Job, model: PeftModel, output_dir: str) -> Trainer:
     parts = {"model": model, "processing_class": processor, "train_dataset": make_dataset(job, template_options)}
     if job.stage == "sft":
         return SFTTrainer(args=SFTConfig(**settings, max_length=None, train_sampling_strategy="sequential"), **parts)
+    if job.stage == "dpo":
+        return DPOTrainer(args=DPOConfig(**settings, max_length=None, train_sampling_strategy="sequential"), **parts)
 
     def place_in_group(completions: list[object], **_: object) -> list[float]:
         """A reward that costs nothing and leaves no group flat."""

@@ -8,7 +8,7 @@ import { runCommand, table } from "./terminal.ts";
 
 export const doctorCommand = commandFor(
   "doctor",
-  "describe this machine and plan GRPO's memory; with --model, check that it reads a drawn number",
+  "describe this machine and plan training's memory; with --model, check that it reads a drawn number",
   doctorSettings,
 ).action(async ({ json, ...options }: z.input<typeof doctorSettings> & { json?: boolean }) => {
   const { doctor } = await import("../machine/doctor.ts");
@@ -37,7 +37,16 @@ function describe(diagnosis: Diagnosis): string {
   return lines.join("\n");
 }
 
-function describePlan({ model, onGpu, promptTokens, maxTokens, sampling, update, ...plan }: Diagnosis["plan"]): string {
+function describePlan({
+  model,
+  stage,
+  onGpu,
+  promptTokens,
+  maxTokens,
+  sampling,
+  update,
+  ...plan
+}: Diagnosis["plan"]): string {
   const parts: [string, number | undefined, string?][] = [
     ["Weights", plan.weights],
     ["Adapter and optimiser", plan.adapter],
@@ -52,7 +61,7 @@ function describePlan({ model, onGpu, promptTokens, maxTokens, sampling, update,
     ["         update", update?.bytes, update && describeUpdate(update)],
     ["Peak", plan.peak, plan.fits ? "fits" : "does NOT fit"],
   ];
-  const title = `GRPO of ${model} on a ${onGpu ? "GPU" : "CPU"} with ${gibibytes(plan.budget)}`;
+  const title = `${stage.toUpperCase()} of ${model} on a ${onGpu ? "GPU" : "CPU"} with ${gibibytes(plan.budget)}`;
   const rows = parts.map(([name, bytes = 0, detail = ""]) => [`  ${name}`, gibibytes(bytes), detail]);
-  return `${title}, for ${promptTokens} prompt and ${maxTokens} sampled tokens:\n${table(rows, (column) => column === 1)}`;
+  return `${title}, for ${promptTokens} prompt and ${maxTokens} further tokens:\n${table(rows, (column) => column === 1)}`;
 }

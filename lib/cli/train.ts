@@ -1,16 +1,20 @@
-/** `dochop train`: SFT or GRPO on labelled examples. */
-import { deriveSettings } from "../derive/settings.ts";
-import type { DeriveOptions } from "../derive/train.ts";
+/** `dochop train`: SFT, GRPO or DPO on a data set. */
+import { jobSettings } from "../job/settings.ts";
+import type { JobOptions } from "../job/train.ts";
 import { bundledConfigs } from "../train/config.ts";
+import { isOneOfSeveral } from "../train/place.ts";
 import type { TrainResult } from "../train/train.ts";
 import { commandFor } from "./flags.ts";
-import { percent, runCommand } from "./terminal.ts";
+import { percent, runCommand, runInTerminal } from "./terminal.ts";
 
-export const trainCommand = commandFor("train", "train a LoRA adapter; the same command resumes", deriveSettings)
+export const trainCommand = commandFor("train", "train a LoRA adapter; the same command resumes", jobSettings)
   .option("--config <name>", `settings that flags override: a YAML or JSON file, or ${bundledConfigs().join(", ")}`)
-  .action(async ({ json, ...options }: DeriveOptions & { json?: boolean }) => {
-    const { trainDerivation } = await import("../derive/train.ts");
-    await runCommand(json, (reporting) => trainDerivation({ ...options, ...reporting }), describe);
+  .action(async ({ json, ...options }: JobOptions & { json?: boolean }) => {
+    const { trainFromFiles } = await import("../job/train.ts");
+    // Under torchrun, the first process speaks for all. The others report only their errors.
+    if (isOneOfSeveral() && process.env.RANK !== "0")
+      await runInTerminal(({ signal }) => trainFromFiles({ ...options, signal }));
+    else await runCommand(json, (reporting) => trainFromFiles({ ...options, ...reporting }), describe);
   });
 
 function describe({ adapter, steps, accuracy }: TrainResult): string {

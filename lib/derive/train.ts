@@ -2,24 +2,22 @@
 import type { z } from "zod";
 import { cacheFolder } from "../cache.ts";
 import type { Reporting } from "../progress.ts";
-import { withConfig } from "../train/config.ts";
 import type { Task, TrainingExample } from "../train/task.ts";
 import { type TrainResult, trainTask } from "../train/train.ts";
-import { parse } from "../validate.ts";
+import { corrupted } from "./corrupt.ts";
 import { evaluateOn } from "./evaluate.ts";
 import { type Example, readExamples } from "./examples.ts";
 import { mix } from "./mix.ts";
-import { withPages } from "./pages.ts";
+import { type WithPages, withPages } from "./pages.ts";
 import { scoreCompletion } from "./rewards.ts";
-import { deriveSettings } from "./settings.ts";
+import type { deriveSettings } from "./settings.ts";
+import { Random } from "./synth/random.ts";
 import { calculator, questionOf } from "./task.ts";
-import { renderTrace } from "./trace.ts";
+import { renderTrace, type Trace } from "./trace.ts";
 
 type Labelled = Example & TrainingExample;
 
-export interface DeriveOptions extends Partial<z.input<typeof deriveSettings>>, Reporting {
-  /** A bundled config's name, or a YAML or JSON file. The other options override it. */
-  config?: string;
+interface DeriveOptions extends z.output<typeof deriveSettings>, Reporting {
   /** Replaces DocMIDE's four rewards. */
   reward?: Task<Labelled>["reward"];
 }
@@ -39,20 +37,21 @@ export async function trainDerivation({ signal, onProgress, reward, ...options }
     password,
     trim,
     ...settings
-  } = parse(deriveSettings, await withConfig(options), options.config ?? "train");
+  } = options;
   const data = given ?? (await drawBuiltIn({ signal, onProgress }));
   const read = async (which: Parameters<typeof readExamples>[1], most?: number) =>
     withPages((await readExamples(data, which)).slice(0, most), { password, trim, signal, onProgress });
   if (given === undefined) {
     settings.maxPixels ??= builtIn.maxPixels;
-    settings[settings.stage === "sft" ? "epochs" : "coldStartEpochs"] ??= builtIn.sftEpochs;
+    if (settings.stage !== "dpo")
+      settings[settings.stage === "sft" ? "epochs" : "coldStartEpochs"] ??= builtIn.sftEpochs;
   }
   const labelled = await read({ split, preferredSplit: "train" }, limit);
   const examples = await mix(labelled, { derivedFields, syntheticPages, tillPages }, settings, { signal, onProgress });
   const task: Task<Labelled> = {
-    examples: examples.map((each) => ({
+    examples: examples.map((each, index) => ({
       ...each,
-      messages: [questionOf({ ...each, images: each.pages }), { role: "assistant", content: renderTrace(each) }],
+      ...conversationOf(each, settings.stage === "dpo" && new Random(`${settings.seed}/${index}`)),
     })),
     reward: reward ?? ((completion, example) => scoreCompletion(example, completion)),
     assistant: plain ? undefined : calculator,
@@ -65,6 +64,14 @@ export async function trainDerivation({ signal, onProgress, reward, ...options }
       (await evaluateOn(model, heldOut, { ...asking, ...reporting })).accuracy;
   }
   return trainTask(task, { ...settings, signal, onProgress });
+}
+
+/** With `random`, a pair: the label against a corrupted copy. */
+function conversationOf(example: WithPages, random: Random | false): TrainingExample {
+  const question = questionOf({ ...example, images: example.pages });
+  const reply = (trace: Trace) => ({ role: "assistant" as const, content: renderTrace(trace) });
+  if (!random) return { messages: [question, reply(example)] };
+  return { messages: [question], chosen: [reply(example)], rejected: [reply(corrupted(example, random))] };
 }
 
 async function drawBuiltIn({ signal, onProgress }: Reporting): Promise<string> {

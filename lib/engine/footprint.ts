@@ -18,7 +18,10 @@ export interface Workload {
   dtype: Dtype;
   onGpu: boolean;
   promptTokens: number;
+  /** In a conversation, all that follows the first prompt. */
   completionTokens: number;
+  /** The most tokens that may be pictures; those of the prompt by default. */
+  pictureTokens?: number;
   prompts: number;
   /** For each prompt. */
   samples: number;
@@ -26,7 +29,7 @@ export interface Workload {
   pages: number;
   /** Whether the completions are sampled, rather than given. */
   generates: boolean;
-  /** The adapter being trained, and whether a frozen copy of it serves as the KL reference. */
+  /** The adapter being trained, and whether a frozen copy of it serves as the reference. */
   training?: { rank: number; adaptsTower: boolean; reference: boolean };
 }
 
@@ -41,10 +44,12 @@ export class Footprint {
   readonly #work: Workload;
   /** The bytes of a weight or an activation. */
   readonly #value: number;
+  readonly #pictureTokens: number;
 
   constructor(work: Workload) {
     this.#work = work;
     this.#value = work.dtype === "bf16" ? 2 : 4;
+    this.#pictureTokens = work.pictureTokens ?? work.promptTokens;
   }
 
   get weights(): number {
@@ -65,18 +70,18 @@ export class Footprint {
   }
 
   get features(): number {
-    const { spec, pages, promptTokens, training } = this.#work;
+    const { spec, pages, training } = this.#work;
     if (!spec.tower || training?.adaptsTower) return 0;
-    const values = pages * promptTokens * spec.decoder.width * (1 + spec.tower.deepStack.length);
+    const values = pages * this.#pictureTokens * spec.decoder.width * (1 + spec.tower.deepStack.length);
     return Math.min(values, featureCacheBytes / 4) * this.#value;
   }
 
   /** A tower takes a tile at a time, or a whole picture. */
   get vision(): number {
-    const { spec, promptTokens, pages } = this.#work;
+    const { spec, pages } = this.#work;
     if (!spec.tower || pages === 0) return 0;
     const { kind, grid, merge, patch, width, mlpWidth } = spec.tower;
-    const patches = kind === "qwen" ? promptTokens * merge ** 2 : grid ** 2;
+    const patches = kind === "qwen" ? this.#pictureTokens * merge ** 2 : grid ** 2;
     return patches * (36 * patch ** 2 + 12 * width + this.#value * (8 * width + mlpWidth));
   }
 
@@ -102,7 +107,7 @@ export class Footprint {
     return Math.ceil(sequences / samples) * promptTokens + sequences * completionTokens;
   }
 
-  update({ tokens, checkpointing }: Pick<Batching, "tokens" | "checkpointing">): number {
+  update({ tokens, checkpointing, stretch }: Pick<Batching, "tokens" | "checkpointing" | "stretch">): number {
     const { spec, promptTokens, completionTokens, prompts, samples, onGpu } = this.#work;
     const { layers, width, mlpWidth, vocabulary } = spec.decoder;
     const together = this.samplesTogether(tokens);
@@ -110,7 +115,10 @@ export class Footprint {
     const rows = Math.min(Math.max(page, tokens), prompts * (promptTokens + samples * completionTokens));
 
     const kept = layers.map((kind) => this.#keptBytes(kind));
-    const saved = rows * (checkpointing ? 4 * width * layers.length + Math.max(...kept) : sum(kept));
+    const inputs = stretch
+      ? Math.ceil(layers.length / stretch) + stretch + (spec.tower?.deepStack.length ?? 0)
+      : layers.length;
+    const saved = rows * (checkpointing ? 4 * width * inputs + Math.max(...kept) : sum(kept));
     const logits = Math.min(Math.max(logitsPerChunk, leastChunkRows * vocabulary), rows * vocabulary);
     const head = logits * (4 + this.#value) + 12 * rows * width;
     // A CPU transposes a weight by copying it.
@@ -152,9 +160,11 @@ export class Footprint {
 
   /** What an adapted tower keeps of a page. */
   #towerBytes(checkpointing: boolean): number {
-    const { spec, promptTokens, training } = this.#work;
+    const { spec, training } = this.#work;
     if (!spec.tower || !training?.adaptsTower) return 0;
     const { depth, width, mlpWidth, merge } = spec.tower;
-    return promptTokens * merge ** 2 * depth * (checkpointing ? 4 * width : this.#value * (8 * width + 2 * mlpWidth));
+    return (
+      this.#pictureTokens * merge ** 2 * depth * (checkpointing ? 4 * width : this.#value * (8 * width + 2 * mlpWidth))
+    );
   }
 }

@@ -4,6 +4,7 @@ import type { ImagePlan, ModelSpec, Pixels, StoredTensor } from "./spec.ts";
 declare const kind: unique symbol;
 export type ModelHandle = { [kind]: "model" };
 export type AdapterHandle = { [kind]: "adapter" };
+export type TeamHandle = { [kind]: "team" };
 export type ImageHandle = { [kind]: "image" };
 
 export type Dtype = "bf16" | "fp32";
@@ -74,12 +75,23 @@ export interface Batching {
   /** The most distinct tokens in a micro-batch. */
   tokens: number;
   checkpointing: boolean;
+  /** Above 1, only one input is kept for this many layers, at the cost of one more forward pass. */
+  stretch?: number;
   dropout: number;
   dropoutKey: number[];
 }
 
+/** A preference between two conversations. Each side is the model's turns, as places among all the rollouts. */
+export interface Pair {
+  chosen: number[];
+  rejected: number[];
+  /** The reference policy's log-probability of the chosen side, less that of the rejected. */
+  reference: number;
+}
+
 export type Loss =
   | { kind: "sft" }
+  | { kind: "dpo"; beta: number; pairs: Pair[] }
   | {
       kind: "grpo";
       distribution: Distribution;
@@ -95,6 +107,8 @@ export interface Scored {
   /** One list for each rollout of each group; empty where GRPO had no need to compute it. */
   logprobs: number[][];
   loss: number;
+  /** The tokens, completions or pairs that the loss is a mean over. */
+  count: number;
   /** The distinct tokens that were computed. */
   rows: number;
 }
@@ -164,6 +178,21 @@ export interface KernelTiming {
   referenceSeconds: number;
 }
 
+/** Where a process stands, and how it finds the others: through `file` on this machine, or else at a host and port. */
+export interface Place {
+  rank: number;
+  size: number;
+  file: string;
+  host: string;
+  port: number;
+  hostsStore: boolean;
+  /** Keeps apart the runs that a launcher restarts. */
+  attempt: string;
+  /** Gloo's network interface; if empty, that of this machine's name. */
+  interface: string;
+  device: string;
+}
+
 export interface Pending<T> {
   promise: Promise<T>;
   abort(): void;
@@ -216,6 +245,15 @@ export interface Addon {
   step(call: { adapter: AdapterHandle; step: OptimizerStep }): Pending<number>;
   /** [prompts, width] */
   embed(call: Policy & { prompts: Prompt[] }): Pending<Float32Array>;
+
+  /** Every process makes these calls, in the same order. */
+  joinTeam(call: Place): Pending<TeamHandle>;
+  leaveTeam(call: { team: TeamHandle }): Pending<void>;
+  gather(call: { team: TeamHandle; bytes: Uint8Array }): Pending<Uint8Array[]>;
+  /** Rank 0's bytes. */
+  broadcast(call: { team: TeamHandle; bytes: Uint8Array }): Pending<Uint8Array>;
+  /** Turns each process's mean gradient over `count` terms into the mean over all their terms. */
+  averageGradient(call: { team: TeamHandle; adapter: AdapterHandle; count: number }): Pending<void>;
 
   /** Aborts all work, and waits for it to end. */
   stop(call: object): void;

@@ -5,7 +5,7 @@ import type { Batching, Limits } from "./native.ts";
 
 export const GiB = 2 ** 30;
 
-export type UpdateChoice = Pick<Batching, "tokens" | "checkpointing">;
+export type UpdateChoice = Pick<Batching, "tokens" | "checkpointing" | "stretch">;
 
 /** Estimates are in bytes. `peak` is the overhead, all that stays, and the largest of the three phases. */
 export interface Plan {
@@ -28,8 +28,8 @@ export function overheadBytes({ onGpu, spec }: Pick<Workload, "onGpu" | "spec">)
 
 /** The free pieces in CUDA's caching allocator, as a share of what comes and goes. The CPU's arena leaves next to none. */
 const gpuFragmentation = 0.1;
-/** Checkpointing runs the forward pass, about 40% of an update, once more. */
-const checkpointingCost = 1.4;
+/** The forward pass's share of an update. Checkpointing runs it once more, and stretches once more again. */
+const forwardCost = 0.4;
 const [mostSequences, mostRows] = [128, 128];
 
 /** One phase's choices, fastest first. */
@@ -147,13 +147,18 @@ export class Planner {
 
   /** A page whose samples are split has its prompt computed once for each part. */
   #updateChoices(mostTokens: number): UpdateChoice[] {
-    const { promptTokens, completionTokens, samples } = this.work;
-    const cost = ({ tokens, checkpointing }: UpdateChoice) =>
+    const { spec, promptTokens, completionTokens, samples } = this.work;
+    const savings = [
+      { checkpointing: false },
+      { checkpointing: true },
+      { checkpointing: true, stretch: Math.ceil(Math.sqrt(spec.decoder.layers.length)) },
+    ];
+    const cost = ({ tokens, checkpointing, stretch }: UpdateChoice) =>
       (Math.ceil(samples / this.#footprint.samplesTogether(tokens)) * promptTokens + samples * completionTokens) *
-      (checkpointing ? checkpointingCost : 1);
+      (1 + forwardCost * (stretch ? 2 : Number(checkpointing)));
     return halvings(mostTokens)
       .flatMap((tokens) => [tokens, Math.ceil(0.75 * tokens)])
-      .flatMap((tokens) => [false, true].map((checkpointing) => ({ tokens, checkpointing })))
+      .flatMap((tokens) => savings.map((saving) => ({ tokens, ...saving })))
       .sort((a, b) => cost(a) - cost(b));
   }
 }
@@ -166,6 +171,7 @@ export function gibibytes(bytes: number): string {
   return `${(bytes / GiB).toFixed(1)} GiB`;
 }
 
-export function describeUpdate({ tokens, checkpointing }: UpdateChoice): string {
-  return `micro-batches of ${tokens} tokens, ${checkpointing ? "with" : "without"} checkpointing`;
+export function describeUpdate({ tokens, checkpointing, stretch }: UpdateChoice): string {
+  const stretches = stretch ? ` in stretches of ${stretch} layers` : "";
+  return `micro-batches of ${tokens} tokens, ${checkpointing ? "with" : "without"} checkpointing${stretches}`;
 }

@@ -1,4 +1,4 @@
-/** What this machine can run, how GRPO's memory would be spent, and a quick check that a checkpoint really sees. */
+/** What this machine can run, how training's memory would be spent, and a quick check that a checkpoint really sees. */
 import type { z } from "zod";
 import {
   checkKernels,
@@ -14,6 +14,8 @@ import { GiB, type Plan, Planner } from "../engine/plan.ts";
 import { chooseBase, loadModel, type Model } from "../models/model.ts";
 import { readShapes } from "../models/shapes.ts";
 import type { Reporting } from "../progress.ts";
+import { shapeOf } from "../train/memory.ts";
+import { needsReference, type Stage } from "../train/settings.ts";
 import { parse } from "../validate.ts";
 import { doctorSettings } from "./settings.ts";
 
@@ -24,7 +26,7 @@ export interface Diagnosis extends Machine {
   defaultModel: string;
   /** The device's kernels that disagree with their references. */
   faults: Fault[];
-  plan: Plan & { model: string; onGpu: boolean; promptTokens: number; maxTokens: number };
+  plan: Plan & { model: string; stage: Stage; onGpu: boolean; promptTokens: number; maxTokens: number };
   /** Present when a model or an adapter was named, unless only the plan was asked for. */
   check?: { model: string; number: string; reply: string; passed: boolean };
 }
@@ -49,7 +51,7 @@ export async function doctor({
     device,
     defaultModel: defaultModel(device),
     faults: onlyPlans ? [] : await checkKernels(device),
-    plan: await planGrpo(settings, memory === undefined ? device : (settings.device ?? "cuda"), signal),
+    plan: await planTraining(settings, memory === undefined ? device : (settings.device ?? "cuda"), signal),
   };
   if (onlyPlans || (id === undefined && adapter === undefined)) return machine;
 
@@ -69,17 +71,25 @@ export async function doctor({
   return { ...machine, check: { model: model.id, number, reply, passed: reply.replaceAll(",", "").includes(number) } };
 }
 
-async function planGrpo(settings: z.output<typeof doctorSettings>, device: string, signal?: AbortSignal) {
-  const { promptTokens, maxTokens, rank, memory } = settings;
+async function planTraining(settings: z.output<typeof doctorSettings>, device: string, signal?: AbortSignal) {
+  const { stage, promptTokens, maxTokens, rank, memory } = settings;
   const { id: model, revision } = await chooseBase(settings, device, signal);
   const onGpu = device !== "cpu";
   const work = {
     spec: await readShapes(model, { revision, signal }),
-    ...{ dtype: settings.dtype ?? defaultDtype, onGpu, promptTokens, completionTokens: maxTokens, generates: true },
-    ...{ prompts: settings.promptsPerStep, samples: settings.groupSize, pages: plannedPages },
-    training: { rank, adaptsTower: false, reference: false },
+    ...{ dtype: settings.dtype ?? defaultDtype, onGpu, promptTokens, completionTokens: maxTokens },
+    ...{ prompts: settings.promptsPerStep, ...shapeOf(settings), pages: plannedPages },
+    pictureTokens: promptTokens + (stage === "grpo" ? 0 : maxTokens),
+    training: { rank, adaptsTower: false, reference: needsReference(stage, { klWeight: 0 }) },
   };
-  return { model, onGpu, promptTokens, maxTokens, ...new Planner(work, memory ? memory * GiB : memoryOf(device)).plan };
+  return {
+    model,
+    stage,
+    onGpu,
+    promptTokens,
+    maxTokens,
+    ...new Planner(work, memory ? memory * GiB : memoryOf(device)).plan,
+  };
 }
 
 async function questionAbout(number: string, model: Model) {

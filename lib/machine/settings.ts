@@ -7,10 +7,13 @@ const { memory, groupSize, promptsPerStep, rank } = trainSettings.shape;
 const tokens = count.max(2 ** 17);
 
 export const doctorSettings = modelSettings.extend({
-  plan: z.boolean().default(false).describe("only plan the memory of GRPO, which reads no weights"),
+  stage: trainSettings.shape.stage.default("grpo").describe("the stage to plan for"),
+  plan: z.boolean().default(false).describe("only plan the memory of training, which reads no weights"),
   memory: memory.describe("the GiB to plan for; implies --plan, and a GPU unless the device is cpu"),
   promptTokens: tokens.default(1500).describe("the longest prompt to plan for"),
-  maxTokens: tokens.default(400).describe("the longest sample to plan for"),
+  maxTokens: tokens
+    .default(400)
+    .describe("the longest sample to plan for, or all that follows a conversation's first prompt"),
   groupSize,
   promptsPerStep,
   rank,

@@ -12,8 +12,8 @@ import { type Content, conversationSchema, imagesOf, type Message, partsOf } fro
 import { type Checkpoint, openCheckpoint } from "./checkpoint.ts";
 import { readAdapter } from "./peft.ts";
 import { type Picture, Pictures } from "./pictures.ts";
-import type { Processor } from "./processor.ts";
-import { type Completion, type SampleOptions, sample } from "./sample.ts";
+import type { Processor, TurnOptions } from "./processor.ts";
+import { type Completion, plainSoftmax, type SampleOptions, sample } from "./sample.ts";
 import { type ModelSettings, modelSettings } from "./settings.ts";
 
 /** A list of messages, or the content of one user message. */
@@ -120,7 +120,7 @@ export class Model {
       prompt,
       rollouts: [{ tokens: prompt.completion }],
     }));
-    const distribution = { temperature: 1, topK: 0, topP: 1, banned: [] };
+    const distribution = plainSoftmax;
     const batching = { tokens: 8192, checkpointing: false, dropout: 0, dropoutKey: [] };
     return (await call("score", { ...this.policy(options), groups, distribution, batching }, options.signal)).logprobs;
   }
@@ -152,10 +152,10 @@ export class Model {
   /** Each of the assistant's turns, with the prompt that inference would build for it. */
   async prepareTurns(
     conversation: Message<ImageSource>[],
-    options: CallOptions = {},
+    options: CallOptions & TurnOptions = {},
   ): Promise<(Prepared & { completion: number[] })[]> {
     const messages = await this.#describe(conversation, options);
-    return this.processor.turns(messages).map(({ prompt, completion, images }) => ({
+    return this.processor.turns(messages, options).map(({ prompt, completion, images }) => ({
       ...this.#fitting(prompt, imagesOf(messages).slice(0, images), completion.length),
       completion,
     }));

@@ -52,6 +52,13 @@ export async function readProcessorFiles(files: ModelFiles, architecture: Archit
   return { template, generationStops: generation?.eos_token_id ?? [] };
 }
 
+export interface TurnOptions {
+  /** The place of the first message that counts. */
+  from?: number;
+  /** Keeps what the template writes after the stop token. */
+  whole?: boolean;
+}
+
 export class Processor {
   readonly stopTokens: number[];
   /** Never to be sampled: image and video placeholders, and ids with no token. */
@@ -109,13 +116,13 @@ export class Processor {
   }
 
   /** Each turn is rendered by itself, since a template may rewrite earlier turns as the conversation grows. */
-  turns(messages: Message<ImagePlan>[]): Turn[] {
+  turns(messages: Message<ImagePlan>[], { from = 0, whole = false }: TurnOptions = {}): Turn[] {
     return messages.flatMap((message, index) => {
-      if (message.role !== "assistant") return [];
+      if (message.role !== "assistant" || index < from) return [];
       const before = messages.slice(0, index);
       return {
         prompt: this.prompt(before),
-        completion: this.#completion(before, message),
+        completion: this.#completion(before, message, whole),
         images: imagesOf(before).length,
       };
     });
@@ -131,7 +138,7 @@ export class Processor {
     return this.#parts.tokenizer.encode(this.#render(messages, true), { postProcess: true });
   }
 
-  #completion(before: Message<ImagePlan>[], reply: Message<ImagePlan>): number[] {
+  #completion(before: Message<ImagePlan>[], reply: Message<ImagePlan>, pastStop: boolean): number[] {
     const { id, tokenizer } = this.#parts;
     const prompt = this.#render(before, true);
     const whole = this.#render([...before, reply], false);
@@ -143,7 +150,7 @@ export class Processor {
     const ids = tokenizer.encode(whole.slice(prompt.length));
     const stop = ids.findIndex((token) => this.stopTokens.includes(token));
     if (stop < 0) throw new ModelError(`The chat template of ${id} does not end a turn with a stop token.`);
-    return ids.slice(0, stop + 1);
+    return pastStop ? ids : ids.slice(0, stop + 1);
   }
 
   /** Placeholders are expanded as text, since the newlines among them may merge with their neighbours. */

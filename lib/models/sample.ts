@@ -29,6 +29,8 @@ export interface SampleOptions extends SamplingSettings, CallOptions {
 
 const sampleSettings = samplingSettings.extend({ samples: count.max(4096).default(1), seed: modelSettings.shape.seed });
 
+export const plainSoftmax: Distribution = { temperature: 1, topK: 0, topP: 1, banned: [] };
+
 export function distributionOf(model: Model, { temperature, topK, topP }: Omit<Distribution, "banned">): Distribution {
   return { temperature, topK, topP, banned: model.processor.bannedTokens };
 }

@@ -2,28 +2,32 @@
 import { call } from "../engine/engine.ts";
 import type { Adapter } from "../models/adapter.ts";
 import type { Reporting } from "../progress.ts";
+import { type Entry, type Items, promptsOf } from "./items.ts";
+import { combine, type StepMetrics } from "./metrics.ts";
 import type { Position, RunFolder, Tensors } from "./run-folder.ts";
 import { rateFactor } from "./schedule.ts";
-import { grpoStep, type StepContext, type StepMetrics, sftStep } from "./steps.ts";
-import type { Item } from "./task.ts";
+import { needsReference, type Stage } from "./settings.ts";
+import { stepOf } from "./stages.ts";
+import type { StepContext } from "./update.ts";
 
 export interface Phase {
-  stage: "sft" | "grpo";
-  batches: Item[][];
+  stage: Stage;
+  batches: Entry[][];
   peakRate: number;
 }
 
-interface Run extends Pick<StepContext, "adapter" | "task" | "settings" | "planner">, Reporting {
+interface Run extends Pick<StepContext, "adapter" | "task" | "settings" | "planner" | "team">, Reporting {
   phases: Phase[];
-  folder: RunFolder;
+  items: Items;
+  /** The team's leader alone has it. */
+  folder?: RunFolder;
 }
-
-const stepOf = { sft: sftStep, grpo: grpoStep };
 
 export class TrainingLoop {
   readonly #run: Run;
   #position: Position = { phase: 0, step: 0, accuracies: [] };
   #reference: Adapter | undefined;
+  #referenceMargins: Float32Array | undefined;
   #savedAt = performance.now();
   /** Whether the adapter has changed since the last checkpoint, and whether it stands between two steps. */
   #state: "saved" | "unsaved" | "mid-step" = "saved";
@@ -49,8 +53,8 @@ export class TrainingLoop {
     } finally {
       if (this.#state === "unsaved") await this.#save();
     }
-    if (!folder.hasAdapter()) await adapter.save(folder.adapter);
-    return this.#position.accuracies;
+    if (folder && !folder.hasAdapter()) await adapter.save(folder.adapter);
+    return this.#run.team.broadcast(this.#position.accuracies);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -58,8 +62,9 @@ export class TrainingLoop {
   }
 
   async #train({ stage, batches, peakRate }: Phase): Promise<void> {
-    const { adapter, settings, folder, onProgress } = this.#run;
-    if (stage === "grpo" && settings.klWeight > 0) this.#reference ??= await adapter.copy();
+    const { adapter, task, settings, items, team, folder, onProgress } = this.#run;
+    if (needsReference(stage, settings)) this.#reference ??= await adapter.copy();
+    if (stage === "dpo") this.#referenceMargins ??= new Float32Array(task.examples.length).fill(Number.NaN);
     const onUpdate = () => {
       this.#state = "mid-step";
     };
@@ -68,9 +73,18 @@ export class TrainingLoop {
     for (const batch of batches.slice(this.#position.step)) {
       const { step } = this.#position;
       const learningRate = peakRate * rateFactor(step, batches.length, settings);
-      const context = { ...this.#run, reference: this.#reference, step, learningRate, onUpdate };
-      const [metrics] = await Promise.all([stepOf[stage](batch, context), this.#preparePages(batches[step + 1])]);
-      await folder.log({
+      const context = {
+        ...this.#run,
+        reference: this.#reference,
+        referenceMargins: this.#referenceMargins,
+        step,
+        learningRate,
+        onUpdate,
+      };
+      const share = await items.load(team.shareOf(batch));
+      const [own] = await Promise.all([stepOf[stage](share, context), this.#preparePages(batches[step + 1])]);
+      const { count, ...metrics } = combine(await team.gather({ metrics: own, examples: share.length }));
+      await folder?.log({
         stage,
         step: step + 1,
         learningRate,
@@ -86,20 +100,18 @@ export class TrainingLoop {
   }
 
   /** Decodes the next step's pages while the engine works. A failure is left for that step to report. */
-  async #preparePages(batch: Item[] = []): Promise<void> {
-    const { adapter } = this.#run;
-    await adapter.model
-      .load(
-        batch.map(({ question }) => question),
-        { adapter },
-      )
+  async #preparePages(batch: Entry[] = []): Promise<void> {
+    const { adapter, items, team } = this.#run;
+    await items
+      .load(team.shareOf(batch))
+      .then((share) => adapter.model.load(share.flatMap(promptsOf), { adapter }))
       .catch(() => {});
   }
 
   /** Measures accuracy number `index`, unless the checkpoint already held it. */
   async #evaluate(index: number): Promise<void> {
-    const { task, adapter, phases, signal, onProgress } = this.#run;
-    if (!task.evaluate || this.#position.accuracies.length > index) return;
+    const { task, adapter, phases, team, signal, onProgress } = this.#run;
+    if (!task.evaluate || !team.leads || this.#position.accuracies.length > index) return;
     const accuracy = await task.evaluate(adapter.model, { signal, onProgress });
     this.#position.accuracies.push(accuracy);
     const when = index === 0 ? "before training" : `after ${phases[index - 1]?.stage}`;
@@ -110,22 +122,25 @@ export class TrainingLoop {
   async #save(): Promise<void> {
     const { adapter, folder, phases } = this.#run;
     this.#state = "saved";
+    if (!folder) return;
     await adapter.save(folder.adapter);
     const tensors: Tensors = { weights: await adapter.read("weights") };
     if (this.#position.phase < phases.length) {
       tensors.moments = await adapter.read("moments");
       if (this.#reference) tensors.reference = await this.#reference.read("weights");
+      if (this.#referenceMargins) tensors.referenceMargins = this.#referenceMargins;
     }
     await folder.save(this.#position, tensors);
     this.#savedAt = performance.now();
   }
 
   async #restore({
-    tensors: { weights, moments, reference },
+    tensors: { weights, moments, reference, referenceMargins },
     ...position
   }: Position & { tensors: Tensors }): Promise<void> {
     const { adapter, phases, folder, onProgress } = this.#run;
     this.#position = position;
+    this.#referenceMargins = referenceMargins;
     if (weights) await adapter.write("weights", weights);
     if (moments) await adapter.write("moments", moments);
     if (reference) {
@@ -134,11 +149,11 @@ export class TrainingLoop {
     }
     const stage = phases[position.phase]?.stage;
     onProgress?.({
-      note: stage ? `Resuming ${stage} after step ${position.step}` : `The run in ${folder.path} has finished already`,
+      note: stage ? `Resuming ${stage} after step ${position.step}` : `The run in ${folder?.path} has finished already`,
     });
   }
 }
 
-function summary({ reward, loss }: StepMetrics): string {
+function summary({ reward, loss }: Pick<StepMetrics, "reward" | "loss">): string {
   return reward === undefined ? `loss ${loss.toFixed(3)}` : `reward ${reward.toFixed(2)}`;
 }

@@ -5,39 +5,48 @@ import { call } from "../engine/engine.ts";
 import { describeUpdate, GiB, gibibytes, overheadBytes, type Plan, Planner } from "../engine/plan.ts";
 import type { Adapter } from "../models/adapter.ts";
 import type { Model } from "../models/model.ts";
-import type { TrainSettings } from "./settings.ts";
-import type { Item } from "./task.ts";
+import type { Entry } from "./items.ts";
+import { needsReference, type TrainSettings } from "./settings.ts";
+import type { Team } from "./team.ts";
 
 /** Throws if the run cannot fit. */
 export function planRun(
   { model, layers, adaptsTower }: Adapter,
-  items: Item[],
+  { entries, pictures }: { entries: Entry[]; pictures: number },
   settings: TrainSettings & { maxTokens: number },
+  { place }: Team,
 ): Planner {
-  const generates = settings.stage === "grpo";
-  const most = (measure: (item: Item) => number) =>
-    items.reduce((longest, item) => Math.max(longest, measure(item)), 1);
-  const label = most(({ turns }) => Math.max(0, ...turns.map(({ completion }) => completion.length)));
+  const { stage, maxTokens } = settings;
+  const most = (measure: (tokens: Entry["tokens"]) => number) =>
+    entries.reduce((longest, { tokens }) => Math.max(longest, measure(tokens)), 1);
+  const promptTokens = most((tokens) => (stage === "grpo" ? tokens.question : tokens.opening));
   const work = model.workload({
-    promptTokens: most(({ question }) => question.tokens.length),
-    completionTokens: generates ? settings.maxTokens : label,
-    prompts: Math.min(settings.promptsPerStep, items.length),
-    samples: generates ? settings.groupSize : most(({ turns }) => turns.length),
-    pages: new Set(items.flatMap(({ question }) => question.pictures.map(({ digest }) => digest))).size,
-    generates,
+    ...shapeOf(settings),
+    promptTokens,
+    completionTokens: stage === "grpo" ? maxTokens : most(({ longest, opening }) => longest - opening),
+    pictureTokens: most(({ question, longest, label }) => (stage === "grpo" ? question : longest - label)),
+    prompts: Math.ceil(Math.min(settings.promptsPerStep, entries.length) / place.size),
+    pages: pictures,
     training: {
       rank: sum(layers.map(({ rank }) => rank)) / layers.length,
       adaptsTower,
-      reference: generates && settings.klWeight > 0,
+      reference: needsReference(stage, settings),
     },
   });
-  const budget = Math.min(memoryOf(model.settings.device), (settings.memory ?? Number.POSITIVE_INFINITY) * GiB);
+  const { device } = model.settings;
+  const available = memoryOf(device) / (device === "cpu" ? place.localSize : 1);
+  const budget = Math.min(available, (settings.memory ?? Number.POSITIVE_INFINITY) * GiB);
   const planner = new Planner(work, budget, {
     tokens: settings.microBatchTokens,
     checkpointing: settings.checkpointing,
   });
   planner.requireRoom();
   return planner;
+}
+
+/** How many completions follow a prompt, and whether they are sampled. */
+export function shapeOf({ stage, groupSize }: Pick<TrainSettings, "stage" | "groupSize">) {
+  return { samples: { sft: 1, grpo: groupSize, dpo: 2 }[stage], generates: stage === "grpo" };
 }
 
 export function describePlan({ peak, budget, update }: Plan): string {

@@ -30,6 +30,23 @@ const [CONFIG, METRICS, CHECKPOINT, LOCK] = ["config.json", "metrics.jsonl", "ch
 const PARTIAL = /^(config\.json|checkpoint\.safetensors)\.\d+$/;
 const staleMs = 10_000;
 
+export function adapterIn(run: string): string {
+  return join(run, "adapter");
+}
+
+/** In words, or empty. Only `stored`'s keys count, so that a setting which a later release adds does not lock old runs out. */
+export function changesOf(
+  stored: Record<string, unknown>,
+  settings: Record<string, unknown>,
+  mayChange: string[],
+): string {
+  const show = (value: unknown) => JSON.stringify(value) ?? "unset";
+  return Object.keys(stored)
+    .filter((key) => !mayChange.includes(key) && !isDeepStrictEqual(stored[key], settings[key]))
+    .map((key) => `${key} was ${show(stored[key])} and is now ${show(settings[key])}`)
+    .join("; ");
+}
+
 export class RunFolder {
   private constructor(
     readonly path: string,
@@ -57,7 +74,7 @@ export class RunFolder {
   }
 
   get adapter(): string {
-    return join(this.path, "adapter");
+    return adapterIn(this.path);
   }
 
   hasAdapter(): boolean {
@@ -83,16 +100,11 @@ export class RunFolder {
       await writeFileAtomic(join(this.path, METRICS), "");
       return undefined;
     }
-    const show = (value: unknown) => JSON.stringify(value) ?? "unset";
-    // Only what was stored is compared, so that a setting which a later release adds does not lock old runs out.
-    const changes = Object.keys(stored)
-      .filter((key) => !mayChange.includes(key) && !isDeepStrictEqual(stored[key], settings[key]))
-      .map((key) => `${key} was ${show(stored[key])} and is now ${show(settings[key])}`);
-    if (changes.length > 0) {
+    const changes = changesOf(stored, settings, mayChange);
+    if (changes)
       throw new InputError(
-        `${this.path} holds another run: ${changes.join("; ")}. Choose another folder, or repeat its settings.`,
+        `${this.path} holds another run: ${changes}. Choose another folder, or repeat its settings.`,
       );
-    }
 
     const file = join(this.path, CHECKPOINT);
     const { tensors, metadata } = await readFloats(file);

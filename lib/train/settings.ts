@@ -6,19 +6,29 @@ const rate = z.number().positive();
 const share = z.number().min(0).lt(1);
 
 /** Sized for some fifty labelled pages, on which three epochs of SFT leave a third of the training fields wrong. */
-export const stageDefaults = { sft: { epochs: 6, rate: 6e-4 }, grpo: { epochs: 2, rate: 4e-5 } };
-const { sft, grpo } = stageDefaults;
+export const stageDefaults = {
+  sft: { epochs: 6, rate: 6e-4 },
+  grpo: { epochs: 2, rate: 4e-5 },
+  dpo: { epochs: 3, rate: 2e-5 },
+};
+const { sft, grpo, dpo } = stageDefaults;
 
 export const trainSettings = modelSettings.extend({
-  stage: z.enum(["sft", "grpo"]).describe("what to train; grpo without an adapter does an SFT cold start first"),
+  stage: z.enum(["sft", "grpo", "dpo"]).describe("what to train; grpo without an adapter does an SFT cold start first"),
   out: z.string().min(1).optional().describe("the run's folder; runs/STAGE by default"),
 
   epochs: count
     .optional()
-    .describe(`passes over the data; ${sft.epochs} for SFT and ${grpo.epochs} for GRPO by default`),
+    .describe(
+      `passes over the data; ${sft.epochs} for SFT, ${grpo.epochs} for GRPO and ${dpo.epochs} for DPO by default`,
+    ),
   steps: count.optional().describe("the number of steps, instead of epochs"),
-  promptsPerStep: count.default(4).describe("the most examples in a step; those of one page stay together"),
-  learningRate: rate.optional().describe(`the peak rate; ${sft.rate} for SFT and ${grpo.rate} for GRPO by default`),
+  promptsPerStep: count
+    .default(4)
+    .describe("the most examples in a step, over all processes; those of one page stay together"),
+  learningRate: rate
+    .optional()
+    .describe(`the peak rate; ${sft.rate} for SFT, ${grpo.rate} for GRPO and ${dpo.rate} for DPO by default`),
   coldStartEpochs: count.optional().describe("epochs of the SFT that precedes GRPO"),
   coldStartSteps: count.optional().describe("its number of steps, instead of epochs"),
   coldStartLearningRate: rate.optional().describe("its peak rate"),
@@ -52,6 +62,8 @@ export const trainSettings = modelSettings.extend({
   clipHigh: z.number().min(0).default(0.2).describe("and above 1 plus this"),
   maskTruncated: z.boolean().default(false).describe("samples that ran out of tokens carry no loss"),
 
+  beta: rate.default(0.1).describe("how strongly DPO holds to the adapter that it starts with"),
+
   memory: z
     .number()
     .positive()
@@ -79,9 +91,14 @@ export function lengthsOf(settings: TrainSettings) {
     peakRate: given.learningRate ?? stageDefaults[stage].rate,
   });
   const main = phase(settings.stage, settings);
-  if (settings.stage === "sft" || settings.adapter !== undefined) return [main];
+  if (settings.stage !== "grpo" || settings.adapter !== undefined) return [main];
   const { coldStartEpochs: epochs, coldStartSteps: steps, coldStartLearningRate: learningRate } = settings;
   return [phase("sft", { epochs, steps, learningRate }), main];
+}
+
+/** Whether a frozen copy of the starting adapter is kept. */
+export function needsReference(stage: Stage, { klWeight }: { klWeight: number }): boolean {
+  return stage === "dpo" || (stage === "grpo" && klWeight > 0);
 }
 
 /** Pages are resized to at most this for training, unless the settings or the starting adapter say otherwise. */

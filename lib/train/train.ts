@@ -1,6 +1,6 @@
 /** Sets up a run from a task and its settings, and hands it to the training loop. */
 import { createHash } from "node:crypto";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import type { z } from "zod";
 import { chooseDevice, defaultModel } from "../engine/device.ts";
 import { InputError } from "../errors.ts";
@@ -9,12 +9,14 @@ import { fingerprintOf } from "../models/fingerprint.ts";
 import { loadModel, type Model } from "../models/model.ts";
 import type { Reporting } from "../progress.ts";
 import { parse } from "../validate.ts";
+import { type Entry, Items } from "./items.ts";
 import { type Phase, TrainingLoop } from "./loop.ts";
 import { describePlan, limitMemory, planRun } from "./memory.ts";
-import { RunFolder } from "./run-folder.ts";
+import { adapterIn, changesOf, RunFolder } from "./run-folder.ts";
 import { planSteps } from "./schedule.ts";
 import { defaultMaxPixels, incidentalSettings, lengthsOf, type TrainSettings, trainSettings } from "./settings.ts";
-import { digestOfItems, type Item, prepareItems, type Task, type TrainingExample } from "./task.ts";
+import type { Task, TrainingExample } from "./task.ts";
+import { Team } from "./team.ts";
 
 export type TrainOptions = z.input<typeof trainSettings> & Reporting;
 
@@ -36,37 +38,53 @@ export async function trainTask<Example extends TrainingExample>(
   if (settings.stage === "grpo" && !task.reward) throw new InputError("GRPO needs a reward function.");
   const lostLock = new AbortController();
   const reporting = { signal: AbortSignal.any([lostLock.signal, ...(given ? [given] : [])]), onProgress };
-  await using folder = await RunFolder.open(settings.out ?? join("runs", settings.stage), (error) =>
-    lostLock.abort(error),
-  );
+  await using team = await Team.join(settings.device, reporting.signal);
+  const out = resolve(settings.out ?? join("runs", settings.stage));
+  await using folder = team.leads ? await RunFolder.open(out, (error) => lostLock.abort(error)) : undefined;
 
-  await using model = await loadBase(settings, await folder.storedSettings(), reporting);
+  const stored = await team.broadcast(await folder?.storedSettings());
+  await using model = await loadBase({ ...settings, device: team.place.device ?? settings.device }, stored, reporting);
   await using adapter = await adapterToTrain(model, settings);
-  const items = await prepareItems(adapter, task, settings.maskAssisted, reporting);
-  const phases = planPhases(items, settings);
-  const resolved = { ...settings, maxTokens: settings.maxTokens ?? enoughTokens(items) };
-  if (settings.stage === "grpo") requireRoom(model, items, resolved.maxTokens);
-  const planner = planRun(adapter, items, resolved);
+  const items = new Items(adapter, task, settings.maskAssisted);
+  const survey = await items.survey(reporting);
+  const phases = planPhases(survey.entries, settings);
+  const resolved = { ...settings, maxTokens: settings.maxTokens ?? enoughTokens(survey.entries) };
+  if (settings.stage === "grpo") requireRoom(model, survey.entries, resolved.maxTokens);
+  const planner = planRun(adapter, survey, resolved, team);
   onProgress?.({ note: describePlan(planner.plan) });
   await using _ = await limitMemory(model, settings.memory);
 
   const record = {
     ...resolved,
     ...(await describeStart(adapter, settings)),
-    examples: digestOfItems(items),
+    examples: survey.digest,
     assisted: task.assistant !== undefined,
     phases: phases.map(({ stage, batches, peakRate }) => ({ stage, steps: batches.length, peakRate })),
   };
   // The digests say whether the model and the adapter are the same, wherever they now lie.
-  const checkpoint = await folder.begin(record, [...incidentalSettings, "model", "adapter"]);
-  await using loop = new TrainingLoop({ adapter, task, phases, folder, planner, settings: resolved, ...reporting });
+  const mayDiffer = [...incidentalSettings, "model", "adapter"];
+  const differences = changesOf(await team.broadcast(record), record, mayDiffer);
+  if (differences)
+    throw new InputError(`Process ${team.place.rank} was given another run than process 0: ${differences}.`);
+  const checkpoint = await team.broadcast(await folder?.begin(record, mayDiffer));
+  await using loop = new TrainingLoop({
+    adapter,
+    task,
+    items,
+    phases,
+    folder,
+    team,
+    planner,
+    settings: resolved,
+    ...reporting,
+  });
   const accuracies = await loop.run(checkpoint);
 
   const [before, after] = [accuracies[0], accuracies.at(-1)];
   const afterColdStart = phases.length > 1 ? accuracies[1] : undefined;
   return {
-    out: folder.path,
-    adapter: folder.adapter,
+    out,
+    adapter: adapterIn(out),
     steps: phases.reduce((sum, { batches }) => sum + batches.length, 0),
     accuracy: before === undefined || after === undefined ? undefined : { before, afterColdStart, after },
   };
@@ -107,14 +125,16 @@ async function describeStart(adapter: Adapter, settings: TrainSettings) {
 }
 
 /** A cold start takes the examples that have labels, and is left out if none has. */
-function planPhases(items: Item[], settings: TrainSettings): Phase[] {
+function planPhases(entries: Entry[], settings: TrainSettings): Phase[] {
   const phases = lengthsOf(settings).map(({ stage, peakRate, ...length }) => {
     const isColdStart = stage !== settings.stage;
-    const among = items.filter(
-      ({ only, question }) => (only?.stage ?? stage) === stage && (!isColdStart || question.completion),
-    );
-    const unlabelled = stage === "sft" && among.find(({ turns }) => turns.length === 0);
-    if (unlabelled) throw new InputError(`${unlabelled.source}: SFT needs an assistant message to learn.`);
+    const among = entries.filter(({ only, has }) => (only?.stage ?? stage) === stage && (!isColdStart || has.label));
+    const unlabelled = among.find(({ has }) => !{ sft: has.turns, grpo: true, dpo: has.turns && has.rejected }[stage]);
+    const needs =
+      stage === "sft"
+        ? "SFT needs an assistant message to learn"
+        : "DPO needs a chosen and a rejected assistant message";
+    if (unlabelled) throw new InputError(`${unlabelled.source}: ${needs}.`);
     const batches = planSteps(among, settings.promptsPerStep, length, `${settings.seed}/${stage}`);
     if (batches.length === 0 && !isColdStart) throw new InputError(`No example is meant for ${stage}.`);
     return { stage, batches, peakRate };
@@ -122,16 +142,16 @@ function planPhases(items: Item[], settings: TrainSettings): Phase[] {
   return phases.filter(({ batches }) => batches.length > 0);
 }
 
-function enoughTokens(items: Item[]): number {
-  const longest = items.reduce((most, { question }) => Math.max(most, question.completion?.length ?? 0), 0);
+function enoughTokens(entries: Entry[]): number {
+  const longest = entries.reduce((most, { tokens }) => Math.max(most, tokens.label), 0);
   return longest > 0 ? Math.ceil(1.5 * longest) : 512;
 }
 
-function requireRoom({ id, processor: { maxPositions } }: Model, items: Item[], maxTokens: number): void {
-  const cramped = items.find(({ question }) => question.tokens.length + maxTokens > maxPositions);
+function requireRoom({ id, processor: { maxPositions } }: Model, entries: Entry[], maxTokens: number): void {
+  const cramped = entries.find(({ tokens }) => tokens.question + maxTokens > maxPositions);
   if (!cramped) return;
   throw new InputError(
-    `${cramped.source}: ${cramped.question.tokens.length} prompt tokens and ${maxTokens} for a sample do not fit the ` +
+    `${cramped.source}: ${cramped.tokens.question} prompt tokens and ${maxTokens} for a sample do not fit the ` +
       `${maxPositions} positions of ${id}. Lower maxTokens or maxPixels.`,
   );
 }

@@ -42,6 +42,7 @@ Result scored_result(Scored scored) {
     return make_object(
         env, {{"logprobs", make_list(env, scored.logprobs, [&](const auto& row) { return make_numbers(env, row); })},
               {"loss", Value::From(env, scored.loss)},
+              {"count", Value::From(env, scored.count)},
               {"rows", Value::From(env, scored.rows)}});
   };
 }
@@ -183,6 +184,11 @@ Value backpropagate_loss(Env env, const Reader& in) {
   if (in["loss"]["kind"].text() == "sft") {
     return run_later(env, [=] { return scored_result(sft(*policy.first, *policy.second, groups, batching)); });
   }
+  if (in["loss"]["kind"].text() == "dpo") {
+    return run_later(env, [=, pairs = in["loss"]["pairs"].list(read_pair), beta = in["loss"]["beta"].number()] {
+      return scored_result(dpo(*policy.first, *policy.second, groups, batching, pairs, beta));
+    });
+  }
   return run_later(env, [=, settings = read_grpo_settings(in["loss"]),
                          distribution = read_distribution(in["loss"]["distribution"], *policy.first)] {
     return scored_result(grpo(*policy.first, *policy.second, groups, distribution, batching, settings));
@@ -199,6 +205,38 @@ Value embed_prompts(Env env, const Reader& in) {
   return run_later(env, [policy = read_policy(in), prompts = in["prompts"].list(read_prompt)] {
     return array_result<float>(embed(*policy.first, policy.second.get(), prompts, {}));
   });
+}
+
+Value join_team(Env env, const Reader& in) {
+  return run_later(env, [place = read_place(in)]() -> Result {
+    return [team = std::make_shared<Team>(place)](Env js) { return make_handle(js, team); };
+  });
+}
+
+Value leave_team(Env env, const Reader& in) {
+  return run_later(env,
+                   [team = std::move(in["team"].handle<Team>())]() mutable -> Result { return team.reset(), nullptr; });
+}
+
+Value gather(Env env, const Reader& in) {
+  return run_later(env, [team = in["team"].handle<Team>(), bytes = in["bytes"].tensor<uint8_t>()]() -> Result {
+    return [all = team->gather(bytes)](Env js) {
+      return make_list(js, all, [&](const Tensor& each) { return make_array<uint8_t>(js, each); });
+    };
+  });
+}
+
+Value broadcast(Env env, const Reader& in) {
+  return run_later(env, [team = in["team"].handle<Team>(), bytes = in["bytes"].tensor<uint8_t>()] {
+    return array_result<uint8_t>(team->broadcast(bytes));
+  });
+}
+
+Value average_gradient(Env env, const Reader& in) {
+  return run_later(
+      env,
+      [team = in["team"].handle<Team>(), policy = in["adapter"].handle<Policy>(),
+       count = in["count"].number()]() -> Result { return team->average(policy->tensor("gradient"), count), nullptr; });
 }
 
 Napi::Object initialise(Env env, Napi::Object exports) {
@@ -233,6 +271,11 @@ Napi::Object initialise(Env env, Napi::Object exports) {
   define("backpropagate", backpropagate_loss);
   define("step", step_optimizer);
   define("embed", embed_prompts);
+  define("joinTeam", join_team);
+  define("leaveTeam", leave_team);
+  define("gather", gather);
+  define("broadcast", broadcast);
+  define("averageGradient", average_gradient);
   define("stop", [](Env js, const Reader&) -> Value { return stop_worker(js), js.Undefined(); });
   return exports;
 }

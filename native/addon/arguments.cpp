@@ -145,8 +145,8 @@ Group read_group(const Reader& in) {
 }
 
 Batching read_batching(const Reader& in) {
-  return {in["tokens"].integer(), in["checkpointing"].flag(), float(in["dropout"].number()),
-          read_key(in["dropoutKey"])};
+  return {in["tokens"].integer(), in["checkpointing"].flag(), float(in["dropout"].number()), read_key(in["dropoutKey"]),
+          in["stretch"].absent() ? 1 : std::max<int64_t>(in["stretch"].integer(), 1)};
 }
 
 GrpoSettings read_grpo_settings(const Reader& in) {
@@ -159,6 +159,24 @@ GrpoSettings read_grpo_settings(const Reader& in) {
       .clip_low = in["clipLow"].number(),
       .clip_high = in["clipHigh"].number(),
       .mask_truncated = in["maskTruncated"].flag(),
+  };
+}
+
+Pair read_pair(const Reader& in) {
+  return {in["chosen"].numbers<size_t>(), in["rejected"].numbers<size_t>(), in["reference"].number()};
+}
+
+Place read_place(const Reader& in) {
+  return {
+      .rank = int(in["rank"].integer()),
+      .size = int(in["size"].integer()),
+      .file = in["file"].text(),
+      .host = in["host"].text(),
+      .port = int(in["port"].integer()),
+      .hosts_store = in["hostsStore"].flag(),
+      .attempt = in["attempt"].text(),
+      .interface = in["interface"].text(),
+      .device = read_device(in["device"]),
   };
 }
 

@@ -5,6 +5,7 @@
 #include "engine/losses.h"
 #include "engine/optimizer.h"
 #include "engine/scheduler.h"
+#include "team/team.h"
 
 namespace dochop::addon {
 
@@ -21,6 +22,8 @@ Generation read_generation(const Reader& call, const Model& model);
 Group read_group(const Reader& group);
 Batching read_batching(const Reader& batching);
 GrpoSettings read_grpo_settings(const Reader& settings);
+Pair read_pair(const Reader& in);
+Place read_place(const Reader& in);
 AdamW::Step read_step(const Reader& step);
 
 }  // namespace dochop::addon

@@ -50,7 +50,7 @@ Pass Layout::pass(at::Device device) const {
     pass.lora.token_keys =
         per_node(rows_, device, [&](const Node& node) { return int64_t(subkey(options_.dropout_key, node.key)); });
   }
-  pass.checkpointing = options_.checkpointing;
+  pass.checkpointing = options_.checkpointing, pass.stretch = options_.stretch;
   return pass;
 }
 

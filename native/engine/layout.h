@@ -11,6 +11,7 @@ struct PassOptions {
   bool checkpointing = false;
   float dropout = 0;
   uint64_t dropout_key = 0;
+  int64_t stretch = 1;
 };
 
 class Layout {

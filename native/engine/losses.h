@@ -37,4 +37,14 @@ struct GrpoSettings {
 Scored grpo(const Model& model, Adapter& adapter, const std::vector<Group>& groups,
             const ops::Distribution& distribution, const Batching& batching, const GrpoSettings& settings);
 
+// A preference between two conversations. Each side is the turns that the model wrote, as places among all rollouts.
+struct Pair {
+  Indices chosen, rejected;
+  double reference;  // the reference policy's log-probability of the chosen side, less that of the rejected
+};
+
+// The mean of -log σ(β · (the same difference under the adapter, less the reference's)).
+Scored dpo(const Model& model, Adapter& adapter, const std::vector<Group>& groups, const Batching& batching,
+           const std::vector<Pair>& pairs, double beta);
+
 }  // namespace dochop

@@ -5,8 +5,6 @@
 namespace dochop {
 namespace {
 
-using Indices = std::vector<size_t>;
-
 // Adds a sample, and returns the node that predicts each of its reply's tokens (or the prompt's last).
 std::vector<Node*> add_sample(Tree& tree, const Sample& sample) {
   std::vector<Node*> nodes = {tree.add(*sample.prompt)};
@@ -25,29 +23,6 @@ std::vector<Indices> group_by_page(const std::vector<Sample>& samples) {
     pages[place->second].push_back(i);
   }
   return pages;
-}
-
-// Whole pages, as many as fit. A page with too many samples is split, and its prompt is then computed for each part;
-// however long that prompt, a part may add half the limit to it.
-std::vector<Indices> plan_micro_batches(const Model& model, const std::vector<Sample>& samples, int64_t limit) {
-  for (const Sample& sample : samples) check_prompt(model, *sample.prompt), check_tokens(model, sample.reply->tokens);
-  std::vector<Indices> batches;
-  int64_t filled = 0;
-  for (const Indices& page : group_by_page(samples)) {
-    for (auto begin = page.begin(), end = begin; begin != page.end(); begin = end) {
-      const int64_t most = std::max(limit, std::ssize(samples[*begin].prompt->tokens) + limit / 2);
-      Tree tree(model);
-      int64_t size = 0;
-      for (; end != page.end(); size = tree.size(), ++end) {
-        add_sample(tree, samples[*end]);
-        if (end != begin && tree.size() > most) break;
-      }
-      if (batches.empty() || filled + size > limit) batches.emplace_back(), filled = 0;
-      batches.back().insert(batches.back().end(), begin, end);
-      filled += size;
-    }
-  }
-  return batches;
 }
 
 Scored run(const Model& model, const Adapter* adapter, const std::vector<Sample>& samples,
@@ -77,26 +52,48 @@ Scored run(const Model& model, const Adapter* adapter, const std::vector<Sample>
               "given positions must ascend, within their completion");
     }
 
-    const PassOptions options{adapter, nullptr, batching.checkpointing, batching.dropout, batching.dropout_key};
+    const PassOptions options{adapter,         nullptr, batching.checkpointing, batching.dropout, batching.dropout_key,
+                              batching.stretch};
     Pass pass = Layout(model, tree, predictors, options).pass(model.device());
     const Tensor distinct =
         model.decoder.logprobs(model.decoder(pass), to_tensor(targets, model.device()), distribution);
     const Tensor picked = distinct.index_select(0, to_tensor(picks, model.device()));
+    const Tensors logprobs = picked.detach().cpu().split_with_sizes(lengths);
+    for (size_t j = 0; j < batch.size(); ++j) scored.logprobs[batch[j]] = to_vector<float>(logprobs[j]);
     if (term) {
       Tensors terms = picked.split_with_sizes(lengths);
-      for (size_t j = 0; j < batch.size(); ++j) terms[j] = term(batch[j], terms[j]);
+      for (size_t j = 0; j < batch.size(); ++j) terms[j] = term(batch[j], terms[j], scored);
       const Tensor loss = at::stack(terms).sum();
       loss.backward();
       scored.loss += loss.item<double>();
     }
-    const Tensors logprobs = picked.detach().cpu().split_with_sizes(lengths);
-    for (size_t j = 0; j < batch.size(); ++j) scored.logprobs[batch[j]] = to_vector<float>(logprobs[j]);
     scored.rows += pass.tokens.numel();
   }
   return scored;
 }
 
 }  // namespace
+
+std::vector<Indices> plan_micro_batches(const Model& model, const std::vector<Sample>& samples, int64_t limit) {
+  for (const Sample& sample : samples) check_prompt(model, *sample.prompt), check_tokens(model, sample.reply->tokens);
+  std::vector<Indices> batches;
+  int64_t filled = 0;
+  for (const Indices& page : group_by_page(samples)) {
+    const int64_t most = std::max(limit, std::ssize(samples[page[0]].prompt->tokens) + limit / 2);
+    for (auto begin = page.begin(), end = begin; begin != page.end(); begin = end) {
+      Tree tree(model);
+      int64_t size = 0;
+      for (; end != page.end(); size = tree.size(), ++end) {
+        add_sample(tree, samples[*end]);
+        if (end != begin && tree.size() > most) break;
+      }
+      if (batches.empty() || filled + size > limit) batches.emplace_back(), filled = 0;
+      batches.back().insert(batches.back().end(), begin, end);
+      filled += size;
+    }
+  }
+  return batches;
+}
 
 Scored score(const Model& model, const Adapter* adapter, const std::vector<Sample>& samples,
              const ops::Distribution& distribution, const Batching& batching) {

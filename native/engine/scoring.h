@@ -16,6 +16,7 @@ struct Batching {
   bool checkpointing = false;
   float dropout = 0;
   uint64_t dropout_key = 0;
+  int64_t stretch = 1;  // as in Pass
 };
 
 using Logprobs = std::vector<float>;
@@ -24,10 +25,17 @@ struct Scored {
   std::vector<Logprobs> logprobs;  // of each sample's chosen tokens
   double loss = 0;
   int64_t rows = 0;  // computed, over all micro-batches
+  double count = 0;  // the tokens, completions or pairs that the loss is a mean over
 };
 
-// One sample's term of a loss that is a sum over samples.
-using LossTerm = std::function<Tensor(size_t sample, const Tensor& logprobs)>;
+// One sample's term of a loss that is a sum over samples. `so_far` covers at least the sample's own micro-batch.
+using LossTerm = std::function<Tensor(size_t sample, const Tensor& logprobs, const Scored& so_far)>;
+
+using Indices = std::vector<size_t>;
+
+// Whole pages, as many as fit in `limit` rows. A page with too many samples is split, and what they share is then
+// computed for each part; however long the page's first prompt, a part may add half the limit to it.
+std::vector<Indices> plan_micro_batches(const Model& model, const std::vector<Sample>& samples, int64_t limit);
 
 Scored score(const Model& model, const Adapter* adapter, const std::vector<Sample>& samples,
              const ops::Distribution& distribution, const Batching& batching);

@@ -50,10 +50,19 @@ Tensor Decoder::operator()(Pass& pass) const {
   pass.rotation = ops::Rotation::by(pass.positions.index_select(1, axes_).to(at::kFloat) * frequencies_);
   Tensor x = embeddings_.rows(pass.tokens).requires_grad_(at::GradMode::is_enabled());
   if (!sights.features.empty()) x = x.index_copy(0, sights.rows, sights.features[0].to(at::kFloat));
-  for (size_t i = 0; i < layers_.size(); ++i) {
-    const auto layer = [&layer = layers_[i], &pass](const Tensors& in) { return layer(in[0], pass); };
-    x = pass.checkpointing ? ops::checkpoint(layer, {x}) : layer({x});
-    if (i + 1 < sights.features.size()) x = x.index_add(0, sights.rows, sights.features[i + 1].to(at::kFloat));
+  for (size_t begin = 0, end; begin < layers_.size(); begin = end) {
+    // A stretch ends wherever the tower's features are added.
+    end = std::min<size_t>(begin + (begin + 1 < sights.features.size() ? 1 : pass.stretch), layers_.size());
+    const auto stretch = [this, begin, end, &pass](const Tensors& in) {
+      Tensor y = in[0];
+      for (size_t i = begin; i < end; ++i) {
+        const auto layer = [&layer = layers_[i], &pass](const Tensors& own) { return layer(own[0], pass); };
+        y = pass.checkpointing ? ops::checkpoint(layer, {y}) : layer({y});
+      }
+      return y;
+    };
+    x = end - begin > 1 ? ops::checkpoint(stretch, {x}) : stretch({x});
+    if (end < sights.features.size()) x = x.index_add(0, sights.rows, sights.features[end].to(at::kFloat));
   }
   return norm_(x.index_select(0, pass.wanted));
 }

@@ -29,6 +29,7 @@ struct Pass {
 
   Lora lora;
   bool checkpointing = false;  // the backward pass recomputes each layer
+  int64_t stretch = 1;  // and, above 1, keeps only one input for this many layers, at the cost of another forward pass
 
   ops::Rotation rotation;  // which the decoder finds from `positions`
 };

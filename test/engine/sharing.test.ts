@@ -56,7 +56,7 @@ describe.each(families)("%s", (name) => {
       );
       expect(unshared.rows).toBe(lengths.reduce((a, b) => a + b));
 
-      for (const changes of [{}, { tokens: 200 }, { checkpointing: true }]) {
+      for (const changes of [{}, { tokens: 200 }, { checkpointing: true }, { checkpointing: true, stretch: 3 }]) {
         const shared = await gradient(groups, loss, { dropout, ...changes });
         expect(shared.rows).toBeLessThan(unshared.rows * 0.7);
         expect(relativeGap(shared.values, unshared.values)).toBeLessThan(1e-4);

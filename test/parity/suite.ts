@@ -33,6 +33,20 @@ export async function logprobsOf(model, recording, adapter = null) {
   return (await call("score", { ...model.policy({ adapter }), groups, distribution: plainSoftmax, batching })).logprobs;
 }
 
+/** The relative difference of each of the adapter's tensors from a recorded gradient. */
+export async function gradientGaps(adapter, file) {
+  const { tensors } = await readFloats(file);
+  const expected = new Map(tensors.map((tensor) => [tensor.name, tensor.data]));
+  const gaps = adapter
+    .split(await adapter.read("gradient"))
+    .flatMap(({ module, a, b }) => [
+      relativeGap(a.data, expected.get(`base_model.model.${module}.lora_A.weight`)),
+      relativeGap(b.data, expected.get(`base_model.model.${module}.lora_B.weight`)),
+    ]);
+  expect(gaps).toHaveLength(tensors.length);
+  return gaps;
+}
+
 export function compareWithRecording(source, folder) {
   const recording = readRecording(folder);
   const recorded = (key) => recording.cases.flatMap((each) => each[key]);
@@ -103,16 +117,8 @@ export function compareWithRecording(source, folder) {
       const result = await call("backpropagate", { ...model.policy({ adapter }), groups, loss: objective, batching });
       expect(result.loss).toBeCloseTo(loss, 3);
 
-      const { tensors } = await readFloats(join(folder, `gradients-${name}.safetensors`));
-      const expected = new Map(tensors.map((tensor) => [tensor.name, tensor.data]));
-      const gaps = adapter
-        .split(await adapter.read("gradient"))
-        .flatMap(({ module, a, b }) => [
-          relativeGap(a.data, expected.get(`base_model.model.${module}.lora_A.weight`)),
-          relativeGap(b.data, expected.get(`base_model.model.${module}.lora_B.weight`)),
-        ]);
+      const gaps = await gradientGaps(adapter, join(folder, `gradients-${name}.safetensors`));
       await annotate(`largest relative difference of a tensor ${Math.max(...gaps).toExponential(1)}`);
-      expect(gaps).toHaveLength(tensors.length);
       expect(Math.max(...gaps)).toBeLessThan(1e-3);
     });
   }

@@ -12,6 +12,7 @@ from families import FAMILIES, Family
 from internvl_original import original_family, original_weights
 from jsonfile import write_json
 from record import record
+from records import record_files
 from reference import Reference
 from weights import random_weights, save_weights
 
@@ -61,6 +62,8 @@ def main() -> None:
             all_losses=name == "smolvlm",
             vision_adapter=True,
         )
+        if name in ("smolvlm", "qwen3"):
+            record_files(str(folder), Path("../../images/small.png"), MAX_PIXELS, folder / "records")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,32 @@
+/** Trains on a data set in TRL's formats. */
+import { dirname } from "node:path";
+import { readAll } from "../json-lines.ts";
+import type { TrainingExample } from "../train/task.ts";
+import { type TrainOptions, type TrainResult, trainTask } from "../train/train.ts";
+import { recordsOf } from "./files.ts";
+import type { RewardFunction } from "./rewards.ts";
+import { Shelf } from "./shelf.ts";
+import { exampleOf } from "./trl.ts";
+
+export type Row = Record<string, unknown>;
+type Kept = TrainingExample & { row: Row };
+
+export async function trainRecords(
+  {
+    files,
+    limit = Number.POSITIVE_INFINITY,
+    reward,
+  }: { files: string[]; limit?: number; reward?: RewardFunction<Row> },
+  options: TrainOptions,
+): Promise<TrainResult> {
+  using examples = new Shelf<Kept>();
+  const folder = dirname(files[0] ?? "");
+  await readAll(files.join(", "), recordsOf(files), limit, (row, source) => {
+    options.signal?.throwIfAborted();
+    examples.push({ ...exampleOf(row, source, folder), row: row as Row });
+  });
+  return await trainTask<Kept>(
+    { examples, wholeTurns: true, reward: reward && ((completion, { row }) => reward(completion, row)) },
+    options,
+  );
+}
