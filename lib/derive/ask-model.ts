@@ -4,6 +4,7 @@ import { digest } from "../journal.ts";
 import { fingerprintOf } from "../models/fingerprint.ts";
 import type { Model, Prepared } from "../models/model.ts";
 import { type Completion, sample } from "../models/sample.ts";
+import { reconcile } from "./columns/reconcile.ts";
 import { calculator } from "./task.ts";
 
 export interface Asking {
@@ -17,8 +18,15 @@ export interface Asking {
 /** The sequences of one call: enough to keep the engine full, and few enough to save progress often. */
 export const sequencesPerCall = 96;
 
+/** Each question's replies. With checked decoding, columns are also reconciled with their printed sums. */
+export async function askModel(model: Model, questions: Prepared[], asking: Asking): Promise<Completion[][]> {
+  const ask = (some: Prepared[], changes?: Partial<Asking>) => draw(model, some, { ...asking, ...changes });
+  const replies = await ask(questions);
+  return asking.plain ? replies : reconcile(model, questions, replies, ask);
+}
+
 /** A prompt's random draws follow from its own pictures and tokens, so they do not depend on what else is asked. */
-export async function askModel(
+async function draw(
   model: Model,
   questions: Prepared[],
   { samples, plain, maxTokens, signal }: Asking,

@@ -88,11 +88,16 @@ export function parseTrace(text: string): ParsedTrace {
   return trace;
 }
 
+/** The values of a reply's column, once that is closed. */
+export function parseColumn(reply: string): string[] | undefined {
+  const block = /<column>([^<]*)<\/column>/.exec(reply)?.[1];
+  return block === undefined ? undefined : linesOf(block);
+}
+
 /** What a reply that ends in a column, a pick and `=` has picked. */
 export function parsePicked(reply: string): string[] | undefined {
-  const start = reply.lastIndexOf("<column>");
-  const [, block, pick] = /^<column>([^<]*)<\/column>\n(.*) =$/.exec(reply.slice(Math.max(0, start))) ?? [];
-  return block && pick ? applyPick({ values: linesOf(block), pick }) : undefined;
+  const [values, pick] = [parseColumn(reply), /<\/column>\n([^<\n]*) =$/.exec(reply)?.[1]];
+  return values && pick ? applyPick({ values, pick }) : undefined;
 }
 
 /** The subject of a plan's sentence, without its opening words and full stop. */

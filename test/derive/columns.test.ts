@@ -42,6 +42,8 @@ test("a till prints its column in order, and the calculator writes its labels' p
   const property = (seed, heldOut) => {
     const { till, labels } = inventTill(new Random(String(seed)), heldOut);
     const printed = till.lines.flatMap(({ cells }) => cells.map(({ text }) => text.replace(/^(RM ?|\$)/, "")));
+    const column = labels[0].column.values;
+    expect(labels.at(-1).evidence).toContain(labelOn({ values: column, pick: "all" }, "sum").answer);
     for (const label of labels) {
       let place = -1;
       for (const value of label.column?.values ?? label.evidence) {

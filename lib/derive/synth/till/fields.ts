@@ -1,5 +1,6 @@
 /** What is asked of a till receipt: fields that pick from its line amounts, and its printed sums. */
 import type { Column } from "../../columns/pick.ts";
+import { printedTotals } from "../../columns/reconcile.ts";
 import { labelOn, type WorkingName } from "../../columns/workings.ts";
 import { compileFormula } from "../../formula.ts";
 import { type Label, traceOf } from "../../label.ts";
@@ -103,7 +104,8 @@ function questions({ random }: Writer, values: string[]): Question[] {
   return [...ofAll, ...bounded, ...placed];
 }
 
-export function askTill(writer: Writer, values: string[], printed: { net: string; total: string }) {
+/** `totals` end with what is payable. */
+export function askTill(writer: Writer, values: string[], totals: string[]) {
   const { random } = writer;
   const field = (key: string, ...descriptions: Wordings) => ({
     key,
@@ -115,7 +117,7 @@ export function askTill(writer: Writer, values: string[], printed: { net: string
   });
 
   const ends: Column = { values, pick: "first 1 and last 1" };
-  const evidence = [values[0] ?? "", values.at(-1) ?? "", printed.total];
+  const evidence = [values[0] ?? "", values.at(-1) ?? "", totals.at(-1) ?? ""];
   if (values.length > 2) {
     const rest = field(
       "total_minus_ends",
@@ -125,8 +127,8 @@ export function askTill(writer: Writer, values: string[], printed: { net: string
     );
     possible.push({ field: rest, column: ends, evidence, ...compileFormula("x3 - x1 - x2", evidence) });
   }
-  const subtotal = { field: printedSum, evidence: [printed.net], steps: [], answer: printed.net };
-  const labels = [...random.sample(possible, fieldsPerPage), ...(random.chance(0.4) ? [subtotal] : [])];
+  const printed = { field: printedTotals, evidence: totals, steps: [], formula: "last" };
+  const labels = [...random.sample(possible, fieldsPerPage), printed];
   return labels.map((label) => ({
     field: label.field,
     kind: label.steps.length > 0 ? "column" : "printed",
@@ -134,5 +136,3 @@ export function askTill(writer: Writer, values: string[], printed: { net: string
     ...traceOf(label),
   }));
 }
-
-const printedSum = { key: "subtotal", description: "The sum of the item lines, as printed below them." };

@@ -68,7 +68,7 @@ export function inventTill(random: Random, heldOut: boolean) {
   ];
 
   const amounts = items.map(({ quantity, price }) => quantity * price).filter(Boolean);
-  const { rows, summary, total } = inventTotals(random, sum(amounts), sum(items.map(({ quantity }) => quantity)));
+  const { rows, summary, sums } = inventTotals(random, sum(amounts), sum(items.map(({ quantity }) => quantity)));
   const [edge, namesAt, currency] = [
     random.pick([printer.edge, printer.edge, width]),
     random.pick([0, 0, 6, undefined]),
@@ -100,7 +100,7 @@ export function inventTill(random: Random, heldOut: boolean) {
   ];
 
   const till: Till = { width, lines: [...header, ...body, ...totals, ...footer] };
-  return { till, labels: askTill(writer, amounts.map(money), { net: money(sum(amounts)), total: money(total) }) };
+  return { till, labels: askTill(writer, amounts.map(money), sums) };
 }
 
 /** The rows below the items. Whatever else they hold, the sum of the lines is among them. */
@@ -123,22 +123,24 @@ function inventTotals(random: Random, net: number, quantity: number) {
     money(net),
   ];
   const taxRow: Row = [random.pick(["GST 6%", "Total GST", "Tax @ 6%", "GST Payable"]), money(tax)];
+  const exclusive: Row = ["Total Excl. GST", money(net - tax)];
+  const payable: Row = [
+    random.pick(["Total", "Grand Total", "Net Total", "Total Payable", "Amount Due", "Rounded Total"]),
+    money(total),
+    true,
+  ];
   const rows: Row[] = [
     ...maybe(0.4, [
       random.pick(["Total Qty", "Item Count", "No. of items"]),
       quantity.toFixed(random.pick([0, 0, 0, 3])),
     ]),
-    ...(added ? [] : maybe(0.25, ["Total Excl. GST", money(net - tax)], taxRow)),
+    ...(added ? [] : maybe(0.25, exclusive, taxRow)),
     ...maybe(net === total ? 0.7 : 1, subtotal),
     ...maybe(0.3, ["Discount", "0.00"]),
     ...maybe(service ? 1 : 0, ["Service Charge 10%", money(service)]),
     ...maybe(added ? 1 : 0, taxRow),
     ...maybe(due === total ? 0.4 : 1, [random.pick(["Rounding", "Rounding Adj", "Round Amt"]), money(total - due)]),
-    [
-      random.pick(["Total", "Grand Total", "Net Total", "Total Payable", "Amount Due", "Rounded Total"]),
-      money(total),
-      true,
-    ],
+    payable,
     [random.pick(["Cash", "Cash", "Paid", "Tendered", "Card"]), money(cash)],
     ...maybe(0.85, ["Change", money(cash - total)]),
   ];
@@ -148,5 +150,6 @@ function inventTotals(random: Random, net: number, quantity: number) {
     [random.pick(["SR 6%", "S = 6%", "T"]), ...figures],
     ...(random.chance(0.4) ? [["Total", ...figures]] : []),
   ];
-  return { rows, summary, total };
+  const sums = rows.filter((row) => [exclusive, subtotal, payable].includes(row)).map(([, value]) => value);
+  return { rows, summary, sums: sums.filter((value, place) => value !== sums[place - 1]) };
 }
