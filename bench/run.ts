@@ -53,7 +53,7 @@ const rows: Record<string, () => Promise<void>> = {
   /** Three epochs, with the reference's scores and the pages' features found in the first. */
   async dpo() {
     const random = new Random("dpo");
-    const examples = (await receipts(4))
+    const examples = (await receipts(2))
       .flat()
       .map((each) => ({ ...labelled(each), rejected: renderTrace(corrupted(each, random)) }));
     const job = {

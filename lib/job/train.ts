@@ -40,7 +40,7 @@ export async function trainFromFiles({
   }
 
   const reward = typeof given === "function" ? given : module === undefined ? undefined : await loadRewards(module);
-  if (reward && settings.stage !== "grpo") throw new InputError(`A reward is for GRPO, not ${settings.stage}.`);
+  if (module && settings.stage !== "grpo") throw new InputError(`A reward is for GRPO, not ${settings.stage}.`);
   const files = settings.data === undefined ? [] : await filesOf(settings.data, settings.split);
   if (!(await holdsConversations(files)))
     return trainDerivation({ ...settings, reward: reward as RewardFunction<Example> | undefined, ...reporting });

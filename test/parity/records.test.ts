@@ -1,6 +1,6 @@
 /**
  * Files that the `datasets` library wrote, against what TRL's trainers made of them (test/reference/records.py).
- * DOCHOP_MODEL and DOCHOP_RECORDS name another model and its recording.
+ * For another model, run that script, and name the model in DOCHOP_MODEL and its output in DOCHOP_RECORDS.
  */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";

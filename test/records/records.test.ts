@@ -63,14 +63,14 @@ describe("a record", () => {
 });
 
 test("lines are read alike wherever the file's chunks end", async () => {
-  const property = async (padding, ending) => {
+  const check = async (padding, ending) => {
     const records = [{ a: "x".repeat(65_520 + padding) }, { b: "é\u2028€😀" }, 3];
     const file = written("data.jsonl", `\ufeff${records.map((each) => JSON.stringify(each)).join(ending)}`);
     const lines = await readJsonLines(file, (value, source) => [value, source.split(":").at(-1)]);
     expect(lines).toEqual(records.map((record, index) => [record, `${index + 1}`]));
   };
   for (const ending of ["\n", "\r\n", "\r"])
-    for (let padding = -15; padding < 8; padding++) await property(padding, ending);
+    for (let padding = -15; padding < 8; padding++) await check(padding, ending);
 });
 
 test("a shelf gives back what it was given", () => {

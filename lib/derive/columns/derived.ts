@@ -3,7 +3,7 @@ import { groups } from "../../groups.ts";
 import type { Example } from "../examples.ts";
 import type { Random } from "../synth/random.ts";
 import { keyOf } from "../values.ts";
-import { discoverColumns, type Explained, pageOf } from "./discover.ts";
+import { discoverColumns, type Explained, fieldOf, pageOf } from "./discover.ts";
 import { labelOn } from "./workings.ts";
 
 export class LabelledColumns<E extends Example> {
@@ -20,9 +20,9 @@ export class LabelledColumns<E extends Example> {
     this.#columns = [...groups(known, columnOf).values()];
     for (const fields of this.#columns.map((column) => column.flatMap((each) => this.#explained.get(each) ?? []))) {
       for (const field of fields) {
-        const companions = this.#companions.get(nameOf(field)) ?? new Map();
-        for (const other of fields) companions.set(nameOf(other), other);
-        this.#companions.set(nameOf(field), companions);
+        const companions = this.#companions.get(fieldOf(field)) ?? new Map();
+        for (const other of fields) companions.set(fieldOf(other), other);
+        this.#companions.set(fieldOf(field), companions);
       }
     }
   }
@@ -55,8 +55,8 @@ export class LabelledColumns<E extends Example> {
     const possible = this.#columns.flatMap((own) => {
       const [example] = own as [E];
       const { values = [] } = this.#explained.get(example) ?? {};
-      const others = new Map(own.flatMap((each) => [...(this.#companions.get(nameOf(each)) ?? [])]));
-      for (const each of own) others.delete(nameOf(each));
+      const others = new Map(own.flatMap((each) => [...(this.#companions.get(fieldOf(each)) ?? [])]));
+      for (const each of own) others.delete(fieldOf(each));
       return [...others.values()].flatMap(({ field, plan, pick, working }) => {
         const label = working && labelOn({ values, pick }, working);
         return label ? { ...example, field, plan, formula: undefined, ...label } : [];
@@ -64,10 +64,6 @@ export class LabelledColumns<E extends Example> {
     });
     return random.spread(possible, kindOf).slice(0, count * this.count);
   }
-}
-
-function nameOf({ field }: Pick<Example, "field">): string {
-  return JSON.stringify(field);
 }
 
 /** Fields that differ only in a number, such as a bound, are of one kind. */

@@ -4,22 +4,19 @@ import type { Example } from "../examples.ts";
 import type { Step } from "../operators.ts";
 import type { Field } from "../trace.ts";
 import { keyOf, numbersIn, overlap } from "../values.ts";
-import { applyPick, picksAround, picksOf } from "./pick.ts";
+import { applyPick, type Column, picksAround, picksOf } from "./pick.ts";
 import { type WorkingName, work, workings } from "./workings.ts";
 
-/** A field that picks from a column in the same way on every page where that can be seen. */
-export interface ColumnField {
+/** An example's column, and how its field picks from it on every page where that can be seen. */
+export interface Explained extends Column {
   field: Field;
   plan: string;
-  pick: string;
   /** Known if all its labels follow one. The field can then be asked of other pages. */
   working?: WorkingName;
 }
 
-export type Explained = { values: string[] } & ColumnField;
-
 export const pageOf = ({ images, page }: Example) => JSON.stringify([images, page]);
-const fieldOf = ({ field }: Example) => JSON.stringify(field);
+export const fieldOf = ({ field }: Pick<Example, "field">) => JSON.stringify(field);
 
 /** The column and field of each example that has both. A label's own `column` and `pick` are taken as they are. */
 export function discoverColumns(examples: Example[]): Map<Example, Explained> {
