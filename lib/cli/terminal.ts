@@ -23,7 +23,14 @@ export async function runInTerminal<T>(
 ): Promise<T> {
   // Only the first signal is caught, so a second one ends the process at once.
   const interruption = new AbortController();
-  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => interruption.abort(new Interrupted()));
+  for (const name of ["SIGINT", "SIGTERM"]) {
+    const interrupt = () => {
+      interruption.abort(new Interrupted());
+      // Not yet: during an atomic write, that library's own listener ends the process if it finds no other.
+      setImmediate(() => process.off(name, interrupt));
+    };
+    process.on(name, interrupt);
+  }
   const display = new Display();
   const print = (text: string) => {
     if (process.stdout.isTTY) display.close();
