@@ -12,7 +12,7 @@ let hub: MockHub;
 let home: string;
 
 function filesOf(name: string): Map<string, Buffer> {
-  const files = readdirSync(fixture(name)).filter((file) => file !== "recorded");
+  const files = readdirSync(fixture(name)).filter((file) => !["recorded", "records"].includes(file));
   return new Map(files.map((file) => [file, readFileSync(join(fixture(name), file))]));
 }
 
