@@ -38,34 +38,15 @@ const rows: Record<string, () => Promise<void>> = {
   },
 
   async sft() {
-    const examples = (await receipts(8)).flat().map(labelled);
-    const job = {
-      stage: "sft",
-      model: smolVlm,
-      maxPixels,
-      examples,
-      steps: 3,
-      promptsPerStep: examples.length,
-    } as const;
-    report(timeDochop({ ...job, keepFeatures: true }), timeTrl(job));
+    threeEpochs({ stage: "sft", examples: (await receipts(8)).flat().map(labelled) });
   },
 
-  /** Three epochs, with the reference's scores and the pages' features found in the first. */
   async dpo() {
     const random = new Random("dpo");
     const examples = (await receipts(2))
       .flat()
       .map((each) => ({ ...labelled(each), rejected: renderTrace(corrupted(each, random)) }));
-    const job = {
-      stage: "dpo",
-      model: smolVlm,
-      adapter: await coldStart(),
-      maxPixels,
-      examples,
-      steps: 3,
-      promptsPerStep: examples.length,
-    } as const;
-    report(timeDochop({ ...job, keepFeatures: true }), timeTrl(job));
+    threeEpochs({ stage: "dpo", adapter: await coldStart(), examples });
   },
 
   async inference() {
@@ -138,6 +119,12 @@ const rows: Record<string, () => Promise<void>> = {
     console.log(`From launch to a loaded model, and exit: ${milliseconds(await bestSeconds(launch, 5))}`);
   },
 };
+
+/** An epoch is one step. dochop finds the pages' features, and any reference scores, in the first. */
+function threeEpochs(work: Pick<Job, "stage" | "adapter" | "examples">): void {
+  const job = { ...work, model: smolVlm, maxPixels, steps: 3, promptsPerStep: work.examples.length };
+  report(timeDochop({ ...job, keepFeatures: true }), timeTrl(job));
+}
 
 async function firstExample() {
   const [example] = await firstFields(1);

@@ -120,9 +120,10 @@ export class Model {
       prompt,
       rollouts: [{ tokens: prompt.completion }],
     }));
-    const distribution = plainSoftmax;
     const batching = { tokens: 8192, checkpointing: false, dropout: 0, dropoutKey: [] };
-    return (await call("score", { ...this.policy(options), groups, distribution, batching }, options.signal)).logprobs;
+    return (
+      await call("score", { ...this.policy(options), groups, distribution: plainSoftmax, batching }, options.signal)
+    ).logprobs;
   }
 
   /** A unit vector for each input, as Qwen3-VL-Embedding defines it. */

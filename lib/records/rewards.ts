@@ -2,6 +2,7 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { z } from "zod";
+import { sum } from "../engine/cost.ts";
 import { InputError, messageOf } from "../errors.ts";
 import type { Reward } from "../train/task.ts";
 import { parse } from "../validate.ts";
@@ -36,7 +37,7 @@ export async function loadRewards(file: string): Promise<RewardFunction<unknown>
         }
       }),
     );
-    const reward = values.reduce((total, [name, value]) => total + (weights[name] ?? 1) * value, 0);
+    const reward = sum(values.map(([name, value]) => (weights[name] ?? 1) * value));
     return { ...Object.fromEntries(values), reward };
   };
 }

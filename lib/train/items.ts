@@ -70,7 +70,7 @@ export class Items {
     return Promise.all(
       entries.map(async ({ index, source, digest }) => {
         const item = this.#cache.get(index) ?? (await this.#prepare(index));
-        if (entryOf(item).digest !== digest) throw new InputError(`${source} changed while in use.`);
+        if (digestOf(item) !== digest) throw new InputError(`${source} changed while in use.`);
         return item;
       }),
     );
@@ -124,6 +124,10 @@ function addTo(hash: Hash, item: Item): Hash {
   return hash;
 }
 
+function digestOf(item: Item): string {
+  return addTo(createHash("sha256"), item).digest("base64");
+}
+
 function entryOf(item: Item): Entry {
   const { index, source, example, turns, rejected, question } = item;
   return {
@@ -138,7 +142,7 @@ function entryOf(item: Item): Entry {
       opening: (turns[0] ?? question).tokens.length,
       longest: Math.max(...promptsOf(item).map(lengthOf)),
     },
-    digest: addTo(createHash("sha256"), item).digest("base64"),
+    digest: digestOf(item),
   };
 }
 

@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 import { join, resolve } from "node:path";
 import type { z } from "zod";
+import { sum } from "../engine/cost.ts";
 import { chooseDevice, defaultModel } from "../engine/device.ts";
 import { InputError } from "../errors.ts";
 import { Adapter } from "../models/adapter.ts";
@@ -85,7 +86,7 @@ export async function trainTask<Example extends TrainingExample>(
   return {
     out,
     adapter: adapterIn(out),
-    steps: phases.reduce((sum, { batches }) => sum + batches.length, 0),
+    steps: sum(phases.map(({ batches }) => batches.length)),
     accuracy: before === undefined || after === undefined ? undefined : { before, afterColdStart, after },
   };
 }
