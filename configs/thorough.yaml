@@ -1,9 +1,9 @@
 # The most accurate recipe. docs/results.md has how its parts were chosen, and what it takes.
 stage: sft
-epochs: 3
+epochs: 5
 derivedFields: 2
-tillPages: 75
-syntheticPages: 60
+tillPages: 95
+syntheticPages: 150
 maskAssisted: true
 promptsPerStep: 6
 maxPixels: 1572864

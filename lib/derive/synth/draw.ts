@@ -6,19 +6,24 @@ import type { Block, Page } from "./page.ts";
 import type { Random } from "./random.ts";
 import { scan } from "./scan.ts";
 
-/** No layout is in both splits. */
-export const layouts = {
+/** The test split shares no layout with the others. `mixed` is for the pages that training draws for itself. */
+const layouts = {
   train: { table: ["plain", "ruled", "grid"], pairs: ["beside", "spread"], options: ["down"] },
   test: { table: ["striped", "framed"], pairs: ["dotted", "above"], options: ["across"] },
+  mixed: {
+    table: ["plain", "ruled", "grid", "banded", "dashed", "columns"],
+    pairs: ["beside", "spread", "tabbed", "captioned", "boxed"],
+    options: ["down", "two-up"],
+  },
 } as const;
-type Layout = { [Part in keyof typeof layouts.train]: (typeof layouts)["train" | "test"][Part][number] };
+type Layout = { [Part in keyof typeof layouts.train]: (typeof layouts)[keyof typeof layouts][Part][number] };
 type Of<Kind> = Extract<Block, { kind: Kind }>;
 
 const tallest = 2400;
 
 /** As a JPEG. */
-export function draw(page: Page, random: Random, heldOut: boolean): Promise<Buffer> {
-  const choices = layouts[heldOut ? "test" : "train"];
+export function draw(page: Page, random: Random, use: keyof typeof layouts): Promise<Buffer> {
+  const choices = layouts[use];
   const layout: Layout = {
     table: random.pick(choices.table),
     pairs: random.pick(choices.pairs),
@@ -95,20 +100,33 @@ class Painter {
 
   #pairs({ rows }: Of<"pairs">): void {
     const style = this.layout.pairs;
-    for (const [index, [name, value]] of rows.entries()) {
-      if (style === "above") {
-        const x = index % 2 ? (this.#left + this.#right) / 2 : this.#left;
-        this.#write(name, x, "left", 0.8);
-        this.#y += 0.8 * this.#leading;
-        this.#write(value, x);
-        this.#y += (index % 2 || index === rows.length - 1 ? 1.1 : -0.8) * this.#leading;
-        continue;
-      }
-      const end = this.#left + this.#write(style === "beside" ? `${name}: ${value}` : name, this.#left);
-      const start = style === "beside" ? end : this.#right - this.#write(value, this.#right, "right");
+    if (style === "above" || style === "captioned") this.#pairsInTwoColumns(rows, style);
+    else for (const [name, value] of rows) this.#pair(name, value, style);
+  }
+
+  #pair(name: string, value: string, style: Layout["pairs"]): void {
+    const middle = (this.#left + this.#right) / 2;
+    const end = this.#left + this.#write(style === "beside" ? `${name}: ${value}` : name, this.#left);
+    if (style === "tabbed" || style === "boxed") this.#write(value, middle);
+    if (style === "boxed")
+      this.#pen.strokeRect(middle - 8, this.#y - 0.6 * this.#size, 9 * this.#size, 1.2 * this.#size);
+    if (style === "spread" || style === "dotted") {
+      const start = this.#right - this.#write(value, this.#right, "right");
       for (let x = end + 10; style === "dotted" && x < start - 10; x += 8)
         this.#pen.fillRect(x, this.#y + this.#size / 4, 2, 2);
-      this.#y += this.#leading;
+    }
+    this.#y += this.#leading;
+  }
+
+  #pairsInTwoColumns(rows: Of<"pairs">["rows"], style: "above" | "captioned"): void {
+    for (const [index, [name, value]] of rows.entries()) {
+      const x = index % 2 ? (this.#left + this.#right) / 2 : this.#left;
+      if (style === "above") this.#write(name, x, "left", 0.8);
+      else this.#write(value, x);
+      this.#y += 0.8 * this.#leading;
+      if (style === "above") this.#write(value, x);
+      else this.#write(`(${name})`, x, "left", 0.7);
+      this.#y += (index % 2 || index === rows.length - 1 ? 1.1 : -0.8) * this.#leading;
     }
   }
 
@@ -122,7 +140,7 @@ class Painter {
 
     for (const [index, row] of all.entries()) {
       const bottom = this.#y + this.#leading / 2;
-      if (style === "striped" && index % 2 === 0)
+      if ((style === "striped" && index % 2 === 0) || (style === "banded" && index === 0))
         this.#with({ globalAlpha: 0.12 }, () =>
           pen.fillRect(this.#left, bottom - this.#leading, this.#right - this.#left, this.#leading),
         );
@@ -133,30 +151,31 @@ class Painter {
       }
       const isEdge = index === 0 || index === rows.length;
       if (style === "grid" || (style === "ruled" && isEdge)) this.#line([this.#left, bottom], [this.#right, bottom]);
+      for (let x = this.#left; style === "dashed" && x < this.#right; x += 12) pen.fillRect(x, bottom, 6, 1);
       this.#y += this.#leading;
     }
-    if (style !== "grid" && style !== "framed") return;
+    if (style !== "grid" && style !== "framed" && style !== "columns") return;
     const height = all.length * this.#leading;
-    pen.strokeRect(this.#left, top, this.#right - this.#left, height);
+    if (style !== "columns") pen.strokeRect(this.#left, top, this.#right - this.#left, height);
     for (const x of edges.slice(1, -1)) this.#line([x, top], [x, top + height]);
   }
 
   #options(block: Of<"boxes" | "circled">): void {
     const [pen, size] = [this.#pen, this.#size];
-    const columns = this.layout.options === "across" ? 3 : 1;
+    const columns = { down: 1, "two-up": 2, across: 3 }[this.layout.options];
     const hand = {
       strokeStyle: this.random.pick(["#10207a", "#111111", "#a01818"]),
       lineWidth: this.random.integer(2, 3),
     };
     const crosses = this.random.chance(0.5);
     this.#write(block.question, this.#left, "left", 1);
+
     for (const [index, option] of block.options.entries()) {
       if (index % columns === 0) this.#y += 1.15 * this.#leading;
-      const [x, y] = [
-        this.#left + size / 2 + ((index % columns) * (this.#right - this.#left - size)) / columns,
-        this.#y,
-      ];
+      const x = this.#left + size / 2 + ((index % columns) * (this.#right - this.#left - size)) / columns;
+      const y = this.#y;
       const width = this.#write(option, block.kind === "boxes" ? x + 1.4 * size : x);
+
       if (block.kind === "circled") {
         if (option !== block.chosen) continue;
         pen.beginPath();

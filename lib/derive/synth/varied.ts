@@ -6,8 +6,6 @@ import type { Page } from "./page.ts";
 import type { Random } from "./random.ts";
 import { Writer } from "./writer.ts";
 
-const fieldsPerPage = 5;
-
 /** Everything that a page prints, word by word. */
 export function wordsOn({ blocks, stamp = "" }: Page): string[] {
   const texts = blocks.flatMap((block) => ("rows" in block ? block.rows.flat() : block.options));
@@ -15,7 +13,7 @@ export function wordsOn({ blocks, stamp = "" }: Page): string[] {
 }
 
 /** No amount that is derived is also printed, so none can be had by copying. A count may equal a printed number by chance. */
-export function inventVaried(random: Random, heldOut: boolean) {
+export function inventVaried(random: Random, heldOut: boolean, fields = 5) {
   const writer = new Writer(random, heldOut);
   const page = random.pick(kinds)(writer);
   const printed = wordsOn(page);
@@ -32,5 +30,5 @@ export function inventVaried(random: Random, heldOut: boolean) {
         kind === "count" || steps.length === 0 || !printed.some((word) => equal(word, answer)),
     )
     .map(({ isAbsent, ...label }) => ({ ...label, answer: isAbsent ? null : label.answer }));
-  return { page, labels: random.sample(fair, fieldsPerPage) };
+  return { page, labels: random.sample(fair, fields) };
 }
