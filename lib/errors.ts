@@ -27,3 +27,8 @@ export class MemoryError extends EngineError {}
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** For what a decoder or the file system throws about a user's file. dochop's own errors pass through. */
+export function asInputError(error: unknown): DochopError {
+  return error instanceof DochopError ? error : new InputError(messageOf(error), { cause: error });
+}

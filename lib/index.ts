@@ -8,6 +8,11 @@ export { type EvaluateOptions, type Evaluation, evaluate } from "./derive/evalua
 export type { Example } from "./derive/examples.ts";
 export { score } from "./derive/score.ts";
 export { synth } from "./derive/synth/index.ts";
+export type { ParsedPage } from "./documents/document.ts";
+export type { Element } from "./documents/layout/elements.ts";
+export { type ParseOptions, parse } from "./documents/parse.ts";
+export type { Hit } from "./search/retriever.ts";
+export { type SearchOptions, search } from "./search/search.ts";
 export { DochopError, DownloadError, EngineError, InputError, MemoryError, ModelError } from "./errors.ts";
 export { type Extraction, type ExtractOptions, extract } from "./extract/extract.ts";
 export type { FieldResult } from "./extract/field.ts";

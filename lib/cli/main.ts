@@ -9,7 +9,9 @@ import { evalCommand } from "./eval.ts";
 import { exportCommand } from "./export.ts";
 import { extractCommand } from "./extract.ts";
 import { generateCommand } from "./generate.ts";
+import { parseCommand } from "./parse.ts";
 import { scoreCommand } from "./score.ts";
+import { searchCommand } from "./search.ts";
 import { synthCommand } from "./synth.ts";
 import { Interrupted } from "./terminal.ts";
 import { trainCommand } from "./train.ts";
@@ -19,6 +21,8 @@ const program = new Command("dochop").description(description).version(version);
 for (const command of [
   trainCommand,
   extractCommand,
+  searchCommand,
+  parseCommand,
   evalCommand,
   generateCommand,
   scoreCommand,

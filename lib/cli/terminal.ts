@@ -46,6 +46,10 @@ export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, "\ufffd");
 }
 
+export function printableLines(text: string): string {
+  return text.split("\n").map(printable).join("\n");
+}
+
 /** A bar on a terminal, and a line now and then in a log. */
 class Display {
   #task:

@@ -27,6 +27,14 @@ export async function pixelsOf(image: Sharp): Promise<Pixels> {
   return { width: info.width, height: info.height, data };
 }
 
+export function fromPixels({ data, width, height }: Pixels): Sharp {
+  return sharp(data, { raw: { width, height, channels: 3 } });
+}
+
+export function toPng(image: Sharp): Promise<Buffer> {
+  return image.png({ compressionLevel: 1 }).toBuffer();
+}
+
 export async function readImageBytes(source: ImageSource): Promise<Uint8Array> {
   return typeof source === "string" ? readFile(source) : source;
 }

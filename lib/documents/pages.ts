@@ -1,10 +1,10 @@
 /** A document's pages as pictures: every page of a PDF or a TIFF, or an image, with wide blank margins trimmed. */
-import { readFile } from "node:fs/promises";
-import sharp, { type Region, type Sharp } from "sharp";
+import type { Region } from "sharp";
 import type { Pixels } from "../engine/spec.ts";
-import { InputError, messageOf } from "../errors.ts";
-import { type ImageSource, openImage, pixelsOf } from "./image.ts";
-import { isPdf, Pdf } from "./pdf.ts";
+import { asInputError, InputError } from "../errors.ts";
+import type { Turn } from "./geometry.ts";
+import { fromPixels, type ImageSource, pixelsOf, toPng } from "./image.ts";
+import { openSource, type Source } from "./source.ts";
 
 export interface PageOptions {
   password?: string;
@@ -22,32 +22,30 @@ export interface Page {
 
 /** Pages are decoded as they are asked for. With `only`, that page alone. Errors do not name the file. */
 export async function* readPages(file: string, options: PageOptions & { only?: number } = {}): AsyncGenerator<Page> {
-  const { password, trim = true, only } = options;
+  const { password, trim, only } = options;
   try {
-    const bytes = await readFile(file);
-    if (bytes.length === 0) throw new InputError("the file is empty");
-    using pdf = isPdf(bytes) ? await Pdf.open(bytes, password) : undefined;
-    const count = pdf?.pageCount ?? (await openImage(bytes).metadata()).pages ?? 1;
+    await using source = await openSource(file, password);
+    const count = source.pageCount;
     if (count < (only ?? 1)) throw new InputError(`it has ${count} page(s), so no page ${only ?? 1}`);
-
-    for (let number = only ?? 1; number <= (only ?? count); number++) {
-      const pixels = await pixelsOf(pdf ? pdf.render(number) : openImage(bytes, number));
-      const content = await findContent(pixels);
-      const region = trim && content && isWorthTrimming(pixels, content) ? content : undefined;
-      const image = pdf || count > 1 || region ? await toPng(pixels, region) : file;
-      yield { number, image, blank: content === undefined };
-    }
+    for (let number = only ?? 1; number <= (only ?? count); number++)
+      yield await readPage(source, file, number, { trim });
   } catch (error) {
-    throw error instanceof InputError ? error : new InputError(messageOf(error), { cause: error });
+    throw asInputError(error);
   }
 }
 
-function fromPixels({ data, width, height }: Pixels): Sharp {
-  return sharp(data, { raw: { width, height, channels: 3 } });
-}
-
-function toPng(pixels: Pixels, region?: Region): Promise<Buffer> {
-  return (region ? fromPixels(pixels).extract(region) : fromPixels(pixels)).png({ compressionLevel: 1 }).toBuffer();
+export async function readPage(
+  source: Source,
+  file: string,
+  number: number,
+  { trim = true, turn }: { trim?: boolean; turn?: Turn },
+): Promise<Page> {
+  const pixels = await pixelsOf(await source.render(number, { turn }));
+  const content = await findContent(pixels);
+  const region = trim && content && isWorthTrimming(pixels, content) ? content : undefined;
+  const isWholeFile = !source.isPdf && source.pageCount === 1 && !region && !turn;
+  const image = isWholeFile ? file : await toPng(region ? fromPixels(pixels).extract(region) : fromPixels(pixels));
+  return { number, image, blank: content === undefined };
 }
 
 /** Shrinking to this side averages a scanner's specks away, and keeps small print. */
@@ -58,7 +56,7 @@ const faintestMark = 10;
 const border = 0.02;
 
 /** The box around every mark, or nothing for a blank page. */
-async function findContent(pixels: Pixels): Promise<Region | undefined> {
+export async function findContent(pixels: Pixels): Promise<Region | undefined> {
   const survey = fromPixels(pixels).resize(surveySide, surveySide, { fit: "inside", withoutEnlargement: true });
   const { data, info } = await survey.greyscale().raw().toBuffer({ resolveWithObject: true });
   const paper = data.toSorted()[data.length >> 1] ?? 255;

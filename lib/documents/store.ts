@@ -1,0 +1,24 @@
+/** What has been worked out about one document, kept by its content in a folder that only its user can read. */
+import { mkdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { cacheFolder } from "../cache.ts";
+
+export class Store {
+  /** Without a key, nothing is kept. */
+  constructor(private readonly key?: string) {}
+
+  async keep<T>(name: string, make: () => Promise<T>): Promise<T> {
+    if (!this.key) return make();
+    const folder = cacheFolder("documents", this.key);
+    const file = join(folder, `${name}.json`);
+    // The cache only saves time: a damaged entry is made again, and a full or read-only disk goes without.
+    const kept: T | undefined = await readFile(file, "utf8").then(JSON.parse).catch(() => undefined);
+    if (kept !== undefined) return kept;
+    const value = await make();
+    await mkdir(folder, { recursive: true, mode: 0o700 })
+      .then(() => writeFileAtomic(file, JSON.stringify(value), { fsync: false }))
+      .catch(() => {});
+    return value;
+  }
+}
