@@ -18,6 +18,12 @@ export class ModelError extends DochopError {}
 /** A file that could not be fetched from the hub. */
 export class DownloadError extends DochopError {}
 
+/** A hosted model's server that failed, or did not answer as such servers do. */
+export class EndpointError extends DochopError {}
+
+/** A model that would not reply in the form that it was asked for. */
+export class ReplyError extends DochopError {}
+
 /** The native engine is missing, was disposed, or failed while computing. */
 export class EngineError extends DochopError {}
 

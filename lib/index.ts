@@ -4,6 +4,8 @@ import type { Row } from "./records/train.ts";
 import type { Task, TrainingExample } from "./train/task.ts";
 import { type TrainOptions, type TrainResult, trainTask } from "./train/train.ts";
 
+export { type Answer, type AskOptions, ask } from "./agent/ask.ts";
+export type { Evidence, Step } from "./agent/state.ts";
 export { type EvaluateOptions, type Evaluation, evaluate } from "./derive/evaluate.ts";
 export type { Example } from "./derive/examples.ts";
 export { score } from "./derive/score.ts";
@@ -13,7 +15,8 @@ export type { Element } from "./documents/layout/elements.ts";
 export { type ParseOptions, parse } from "./documents/parse.ts";
 export type { Hit } from "./search/retriever.ts";
 export { type SearchOptions, search } from "./search/search.ts";
-export { DochopError, DownloadError, EngineError, InputError, MemoryError, ModelError } from "./errors.ts";
+export { DochopError, DownloadError, EndpointError, EngineError, InputError, MemoryError, ModelError, ReplyError } from "./errors.ts";
+export { evaluateQuestions, type QuestionEvaluation, type QuestionOptions } from "./eval/evaluate.ts";
 export { type Extraction, type ExtractOptions, extract } from "./extract/extract.ts";
 export type { FieldResult } from "./extract/field.ts";
 export type { Schema } from "./extract/schema.ts";

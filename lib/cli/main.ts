@@ -3,6 +3,7 @@
 import { createRequire } from "node:module";
 import { Command } from "commander";
 import { DochopError } from "../errors.ts";
+import { askCommand } from "./ask.ts";
 import { benchCommand } from "./bench.ts";
 import { doctorCommand } from "./doctor.ts";
 import { evalCommand } from "./eval.ts";
@@ -21,6 +22,7 @@ const program = new Command("dochop").description(description).version(version);
 for (const command of [
   trainCommand,
   extractCommand,
+  askCommand,
   searchCommand,
   parseCommand,
   evalCommand,

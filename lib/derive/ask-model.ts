@@ -1,7 +1,6 @@
 /** Has a model write traces for fields of pages, and picks one for each field. `extract` and `eval` both go through here. */
 import { sum } from "../engine/cost.ts";
 import { digest } from "../journal.ts";
-import { fingerprintOf } from "../models/fingerprint.ts";
 import type { Model, Prepared } from "../models/model.ts";
 import { type Completion, sample } from "../models/sample.ts";
 import { reconcile } from "./columns/reconcile.ts";
@@ -50,20 +49,8 @@ export function digestOfPrompt({ tokens, pictures }: Prepared): string {
 }
 
 /** Changes with anything besides the prompt that could change a reply. It reads the whole adapter, so it is only for keys that are stored. */
-export async function digestOfAsking(model: Model, { samples, plain, maxTokens }: Asking): Promise<string> {
-  const { dtype, seed, maxPixels = model.adapter?.maxPixels } = model.settings;
-  const weights = (await model.adapter?.read("weights")) ?? new Float32Array();
-  const settings = [
-    await fingerprintOf(model.checkpoint.tensors),
-    model.adapter?.layers,
-    dtype,
-    seed,
-    maxPixels,
-    samples,
-    plain,
-    maxTokens,
-  ];
-  return digest(JSON.stringify(settings), new Uint8Array(weights.buffer));
+export function digestOfAsking(model: Model, { samples, plain, maxTokens }: Asking): Promise<string> {
+  return model.digest(samples, plain, maxTokens);
 }
 
 /**

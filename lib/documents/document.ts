@@ -18,7 +18,7 @@ import type { Layer } from "./pdfium/layer.ts";
 import type { DocumentSettings } from "./settings.ts";
 import { isGarbled, mend } from "./soundness.ts";
 import { openSource, type Source } from "./source.ts";
-import { Store } from "./store.ts";
+import { Store } from "../store.ts";
 
 /** Sizes and boxes are those of the upright page: in points for a PDF, and in pixels for an image. */
 export interface ParsedPage extends Size {
@@ -62,7 +62,7 @@ export class Document implements AsyncDisposable {
     private readonly settings: DocumentSettings,
   ) {
     const { ocr = "tesseract", ocrLanguage = "" } = settings;
-    this.store = new Store(this.isPrivate ? undefined : digest(`${version}`, ocr, ocrLanguage, source.bytes));
+    this.store = new Store(this.isPrivate ? undefined : ["documents", digest(`${version}`, ocr, ocrLanguage, source.bytes)]);
   }
 
   get pageCount(): number {

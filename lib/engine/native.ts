@@ -46,12 +46,16 @@ export interface Request {
   key: number[];
   /** Likely completions. They only save time. */
   hints: number[][];
+  /** A completion starts with one of these. One that ends in a stop token is a whole reply. */
+  openings?: number[][];
+  /** This many of the prompt's tokens stay computed for later calls, until the engine does anything but generate. */
+  keep?: number;
 }
 
 export interface Sampled {
   /** With the stop token, if there was one. */
   tokens: number[];
-  /** The positions of tokens that were appended at a pause. They have no log-probability, and carry no loss. */
+  /** The positions of tokens that were appended at a pause, or that an opening left no choice about. They have no log-probability, and carry no loss. */
   given: number[];
   logprobs: number[];
   finish: "stop" | "length";

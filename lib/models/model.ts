@@ -10,6 +10,8 @@ import { parse } from "../validate.ts";
 import { Adapter } from "./adapter.ts";
 import { type Content, conversationSchema, imagesOf, type Message, partsOf } from "./chat.ts";
 import { type Checkpoint, openCheckpoint } from "./checkpoint.ts";
+import { digest } from "../journal.ts";
+import { fingerprintOf } from "./fingerprint.ts";
 import { readAdapter } from "./peft.ts";
 import { type Picture, Pictures } from "./pictures.ts";
 import type { Processor, TurnOptions } from "./processor.ts";
@@ -180,6 +182,14 @@ export class Model {
 
   policy(options: CallOptions): Policy {
     return { model: this.handle, adapter: this.#adapterOf(options)?.handle };
+  }
+
+  /** Changes with the weights and with any setting that could change a reply. It reads the whole adapter. */
+  async digest(...more: unknown[]): Promise<string> {
+    const { dtype, seed, maxPixels = this.adapter?.maxPixels } = this.settings;
+    const weights = (await this.adapter?.read("weights")) ?? new Float32Array();
+    const settings = [await fingerprintOf(this.checkpoint.tensors), this.adapter?.layers, dtype, seed, maxPixels];
+    return digest(JSON.stringify([...settings, ...more]), new Uint8Array(weights.buffer));
   }
 
   /** Empties the cache of pictures' features. */

@@ -128,6 +128,11 @@ export class Processor {
     });
   }
 
+  /** The tokens that the model would write for this reply, through its stop token. */
+  reply(text: string): number[] {
+    return this.#completion([{ role: "user", content: "?" }], { role: "assistant", content: text }, false);
+  }
+
   /** Qwen3-VL-Embedding's input. The state at its last token is the embedding. */
   embeddingPrompt(content: Content<ImagePlan>, instruction = ""): number[] {
     const task = instruction.trim() || DEFAULT_INSTRUCTION;

@@ -37,7 +37,7 @@ export function distributionOf(model: Model, { temperature, topK, topP }: Omit<D
 
 export async function sample(
   model: Model,
-  requests: (Pick<Request, "prompt" | "key"> & Partial<Pick<Request, "hints">>)[],
+  requests: (Pick<Request, "prompt" | "key"> & Partial<Pick<Request, "hints" | "openings" | "keep">>)[],
   { adapter, signal, assistant, seed = model.settings.seed, ...options }: SampleOptions,
   planner?: Planner,
 ): Promise<Completion[][]> {
@@ -58,9 +58,7 @@ export async function sample(
 
   const generation = {
     ...model.policy({ adapter }),
-    requests: requests.map(({ prompt, key, hints = [] }) => ({
-      prompt,
-      hints,
+    requests: requests.map(({ key, hints = [], ...request }) => ({ ...request, hints,
       key: [seed, ...key],
       samples: settings.samples,
     })),

@@ -1,5 +1,8 @@
 /** The settings that every use of a model shares. Their descriptions are also the command line's help. */
 import { z } from "zod";
+import { InputError } from "../errors.ts";
+import { parse } from "../validate.ts";
+import type { Model } from "./model.ts";
 
 export const count = z
   .int()
@@ -45,6 +48,15 @@ export const exportSettings = z.strictObject({
     .default("fp32")
     .describe("of the merged tensors; bf16 is half the size, but rounds small changes away"),
 });
+
+/** For calls whose `model` may be a loaded one, which then brings its own settings. */
+export function parseWithModel<T>(schema: z.ZodType<T>, { model, ...rest }: { model?: string | Model }, where: string) {
+  const loaded = typeof model === "object" && model !== null && "handle" in model ? model : undefined;
+  const settings = parse(schema, loaded ? rest : { ...rest, model }, where);
+  const ignored = loaded && Object.keys(modelSettings.shape).find((key) => Reflect.get(rest, key) !== undefined);
+  if (ignored) throw new InputError(`${where}: with a loaded model, give ${ignored} to loadModel.`);
+  return { settings, loaded };
+}
 
 export type ModelSettings = z.input<typeof modelSettings>;
 export type SamplingSettings = z.input<typeof samplingSettings>;

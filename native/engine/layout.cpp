@@ -79,6 +79,9 @@ void Layout::order_rows(Tree& tree) {
 void Layout::cut_into_segments() {
   if (options_.cache) {
     for (Node* node : wanted_) node->after = std::make_shared<ops::RecurrentState>();
+    for (Node* node : rows_) {
+      if (node->kept) node->after = std::make_shared<ops::RecurrentState>();
+    }
   }
   std::vector<int64_t> segment_of;
   for (Node* node : rows_) {

@@ -9,6 +9,7 @@ constexpr int64_t kEnoughSequences = 64;     // more join only to keep a page to
 constexpr int64_t kPromptRowsPerPass = 512;  // more pages wait for the next pass
 constexpr int64_t kLongestDraft = 16;
 constexpr int64_t kMostPassesAhead = 8;
+constexpr float kForbidden = -1e9f;          // a logit; it is finite, so that a softmax may start anywhere
 constexpr double kCostOfWaiting = 0.05;  // for the host to read a GPU's tokens, as a share of a pass
 
 // Arithmetic rate over memory bandwidth, in rows. A constant, because a measured one would make batches depend on
@@ -16,6 +17,16 @@ constexpr double kCostOfWaiting = 0.05;  // for the host to read a GPU's tokens,
 double balance(at::Device device) { return device.is_cpu() ? 20 : 128; }
 
 }  // namespace
+
+Tokens Generation::Request::allowed_after(const Tokens& written) const {
+  Tokens allowed;
+  for (const Tokens& opening : openings) {
+    const auto next = std::ranges::mismatch(opening, written);
+    if (next.in1 == opening.end()) return {};
+    if (next.in2 == written.end() && std::ranges::count(allowed, *next.in1) == 0) allowed.push_back(*next.in1);
+  }
+  return allowed;
+}
 
 Scheduler::Scheduler(std::shared_ptr<const Model> model, std::shared_ptr<const Adapter> adapter)
     : model_(std::move(model)),
@@ -30,6 +41,7 @@ void Scheduler::add(Generation generation) {
     require(!request.completions.empty(), "at least one sample must be asked for");
     check_prompt(*model_, request.prompt);
     for (const Tokens& hint : request.hints) check_tokens(*model_, hint);
+    for (const Tokens& opening : request.openings) check_tokens(*model_, opening);
   }
   calls_.push_back({std::move(generation)});
 }
@@ -63,6 +75,7 @@ void Scheduler::admit() {
       if (!same_page && new_rows_ >= kPromptRowsPerPass) return;
 
       Node* node = tree_->add(request.prompt);
+      if (request.keep > 0) tree_->keep(node, std::ssize(request.prompt.tokens) - request.keep);
       for (size_t i = 0; i < request.completions.size(); ++i, ++call.running) {
         sequences_.push_back({&call, &request, &request.completions[i], subkey(request.key, i), Tree::hold(node)});
       }
@@ -119,7 +132,8 @@ std::vector<size_t> Scheduler::propose_drafts(std::vector<Row>& rows) {
     for (size_t i = 0; i < std::min<size_t>(request->completions.size(), 8); ++i)
       sources.push_back(&request->completions[i].tokens);
     const int64_t room = std::min(kLongestDraft, call->max_tokens - std::ssize(completion->tokens) - 1);
-    row.draft = drafter_.propose(completion->tokens, sources, call->drafting ? room : 0);
+    const bool is_free = request->allowed_after(completion->tokens).empty();
+    row.draft = drafter_.propose(completion->tokens, sources, call->drafting && is_free ? room : 0);
     // What follows a pause is given, not sampled.
     const auto pause = std::ranges::find_if(
         row.draft, [&](const Guess& guess) { return row.sequences[0]->call->pauses_at(guess.token); });
@@ -137,7 +151,7 @@ int64_t Scheduler::passes_ahead(const std::vector<Row>& rows, const std::vector<
   double drafted = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
     const Sequence& sequence = *rows[i].sequences[0];
-    if (!sequence.call->pause_tokens.empty()) return 1;
+    if (!sequence.call->pause_tokens.empty() || !sequence.request->allowed_after(sequence.completion->tokens).empty()) return 1;
     passes = std::min(passes, sequence.call->max_tokens - std::ssize(sequence.completion->tokens));
     for (size_t j = 0; j < draft_lengths[i]; ++j) drafted += rows[i].draft[j].chance;
   }
@@ -169,7 +183,24 @@ ops::Draws Scheduler::compute(const std::vector<Row>& rows, size_t from, const T
   std::vector<Node*> wanted;
   for (const Row& row : rows) wanted.insert(wanted.end(), row.nodes.begin() + from, row.nodes.end());
   const Layout layout(*model_, *tree_, wanted, {.adapter = adapter_.get(), .cache = &cache_});
-  return sample(rows, from, replay_.logits(layout, tokens));
+  const Tensor logits = replay_.logits(layout, tokens);
+  if (from == 0) constrain(rows, logits);
+  return sample(rows, from, logits);
+}
+
+// A row that is still within its opening has no draft, and so only one node.
+void Scheduler::constrain(const std::vector<Row>& rows, const Tensor& logits) const {
+  int64_t first = 0;
+  for (const Row& row : rows) {
+    const Sequence& sequence = *row.sequences[0];
+    const Tokens allowed = sequence.request->allowed_after(sequence.completion->tokens);
+    if (!allowed.empty()) {
+      const Tensor own = logits[first], ids = to_tensor(allowed, logits.device()).to(at::kLong);
+      const Tensor kept = own.index_select(0, ids);
+      own.fill_(kForbidden).index_copy_(0, ids, kept);
+    }
+    first += std::ssize(row.nodes);
+  }
 }
 
 // Draws every sequence's token at every node of its row at once; advance() keeps those that the draft reaches.
@@ -215,15 +246,19 @@ void Scheduler::advance(Sequence& sequence, const Row& row, const int64_t* token
   }
 }
 
-// Gives the sequence its node for the next pass, unless the tokens that a pause appends finish it.
+// Gives the sequence its node for the next pass, unless the tokens that a pause or its opening appends finish it.
 void Scheduler::move_on(Sequence& sequence, Node* from, int32_t token) {
   const Call& call = *sequence.call;
   Completion& completion = *sequence.completion;
-  const Tokens given = call.pauses_at(token) ? call.resume(completion.tokens) : Tokens();
+  Tokens given = call.pauses_at(token) ? call.resume(completion.tokens) : Tokens();
   check_tokens(*model_, given);
-  for (const int32_t next : given) {
+  const auto give = [&](int32_t next) {
     completion.given.push_back(std::ssize(completion.tokens));
-    if (!call.append(completion, next)) return;
+    return call.append(completion, next);
+  };
+  if (!std::ranges::all_of(given, give)) return;
+  for (Tokens only; (only = sequence.request->allowed_after(completion.tokens)).size() == 1; given.push_back(only[0])) {
+    if (!give(only[0])) return;
   }
   Node* node = tree_->extend(from, token, call.merging);
   for (const int32_t next : given) node = tree_->extend(node, next, call.merging);

@@ -22,6 +22,12 @@ struct Generation {
     uint64_t key;                         // sample i's token at position p is drawn with subkey(subkey(key, i), p)
     std::vector<Tokens> hints;            // likely completions, to draft from
     std::vector<Completion> completions;  // as many as there are to sample
+    // If there are any, a completion starts with one of them. Tokens that leave it no choice are given, not sampled.
+    std::vector<Tokens> openings = {};
+    int64_t keep = 0;  // this many of the prompt's tokens stay computed, for later prompts that start with them
+
+    // The tokens that may follow `written`, or none if any may.
+    Tokens allowed_after(const Tokens& written) const;
   };
 
   // What bounds a scheduler's memory. Its oldest call's apply.
@@ -54,6 +60,7 @@ class Scheduler {
   void add(Generation generation);
 
   bool idle() const { return calls_.empty(); }
+  bool keeps_prompts() const { return tree_->keeps_any(); }
   void step();
 
  private:
@@ -90,6 +97,7 @@ class Scheduler {
   ops::Draws run_ahead(std::vector<Row>& rows, int64_t passes);
   ops::Draws compute(const std::vector<Row>& rows, size_t from, const Tensor& tokens = {});
   ops::Draws sample(const std::vector<Row>& rows, size_t from, const Tensor& logits) const;
+  void constrain(const std::vector<Row>& rows, const Tensor& logits) const;
   void advance(Sequence& sequence, const Row& row, const int64_t* tokens, const float* logprobs);
   void move_on(Sequence& sequence, Node* from, int32_t token);
   void retire();

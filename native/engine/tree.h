@@ -21,6 +21,7 @@ struct Node {
   int32_t slot = -1;  // in the key-value cache
   int32_t holds = 0;  // a node lives while it is held or has children
   bool computed = false;
+  bool kept = false;  // a later prompt may continue from here
   int64_t row = -1;  // in the pass that computes it
 
   // A recurrent model's state on either side of this token. Each is kept only as long as a pass may need it.
@@ -39,6 +40,10 @@ class Tree {
   // A child that is not yet computed. With `merge`, sequences that take the same token get the same node.
   Node* extend(Node* parent, int32_t token, bool merge = true);
 
+  // Holds the node that stands `back` tokens before `last`, and lets the oldest such nodes go once there are too many.
+  void keep(Node* last, int64_t back);
+  bool keeps_any() const { return !kept_.empty(); }
+
   static Node* hold(Node* node) { return ++node->holds, node; }
   void release(Node* node);
 
@@ -47,6 +52,7 @@ class Tree {
   int64_t slots() const { return std::ssize(nodes_); }
 
  private:
+  int64_t resumable_length(const Prompt& prompt);
   Node* child(Node* parent, int32_t token, const std::shared_ptr<Image>& image, int32_t cell, bool may_be_computed);
   Node* grow(Node* parent, int32_t token, const std::shared_ptr<Image>& image, int32_t cell);
 
@@ -54,6 +60,7 @@ class Tree {
   Node root_;
   std::deque<Node> nodes_;  // indexed by slot
   std::vector<int32_t> free_;
+  std::deque<Node*> kept_;  // oldest first
 };
 
 }  // namespace dochop

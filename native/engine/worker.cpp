@@ -39,20 +39,23 @@ void Worker::run() {
   // A GPU's backward pass would otherwise run on another thread, which no abort flag reaches.
   c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
   while (true) {
-    std::function<void()> task;
+    Task task{};
+    const bool idle = std::ranges::all_of(schedulers_, [](const auto& entry) { return entry.second.idle(); });
     {
       std::unique_lock lock(mutex_);
-      wake_.wait(lock, [&] { return stopping_ || !queue_.empty() || !schedulers_.empty(); });
+      wake_.wait(lock, [&] { return stopping_ || !queue_.empty() || !idle; });
       if (stopping_) return;
-      if (!queue_.empty() && (!queue_.front().alone || schedulers_.empty())) {
-        task = std::move(queue_.front().run);
+      if (!queue_.empty() && (!queue_.front().alone || idle)) {
+        task = std::move(queue_.front());
         queue_.pop_front();
       }
     }
-    if (task) task();
+    // It may change an adapter or free a model, so nothing that was computed before it may be used after.
+    if (task.alone) schedulers_.clear();
+    if (task.run) task.run();
     else
       for (auto& [key, scheduler] : schedulers_) scheduler.step();
-    std::erase_if(schedulers_, [](const auto& entry) { return entry.second.idle(); });
+    std::erase_if(schedulers_, [](const auto& entry) { return entry.second.idle() && !entry.second.keeps_prompts(); });
   }
 }
 

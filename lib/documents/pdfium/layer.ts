@@ -75,6 +75,9 @@ function readWords(page: number): StoredWord[] {
     }
     const [left = 0, top = 0, right = 0, bottom = 0] = floats(4);
     const box: Box = [left, bottom, right, top];
+    // A footnote's mark must not become the last digit of the number before it.
+    if (word?.quarters === 0 && last && /\d/.test(letter) && bottom - last[1] > 0.25 * word.size && top - bottom < 0.85 * (last[3] - last[1]))
+      word = undefined;
     if (word && last && Math.min(sharedWidth(last, box), sharedHeight(last, box)) > -0.5 * word.size) {
       word.text += letter;
       word.box = union(word.box, box);

@@ -1,0 +1,84 @@
+/** Tells a benchmark by its shape, and reads it. */
+import { stat } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { z } from "zod";
+import { InputError, messageOf } from "../errors.ts";
+import { readAll, readText, type Sourced } from "../json-lines.ts";
+import { filesOf, recordsOf } from "../records/files.ts";
+import { parse } from "../validate.ts";
+import { chartqapro, charts } from "./benchmarks/chartqapro.ts";
+import { docbench, lines, readDocbenchFolder } from "./benchmarks/docbench.ts";
+import { docvqa, labels } from "./benchmarks/docvqa.ts";
+import { mmlongbench, samples } from "./benchmarks/mmlongbench.ts";
+import { OwnQuestion, own } from "./benchmarks/own.ts";
+import type { Benchmark } from "./question.ts";
+
+const OmniPages = z.array(z.object({ page_info: z.object({ image_path: z.string() }) }));
+
+const has = (record: unknown, key: string) => typeof record === "object" && record !== null && key in record;
+
+/** Anything but DocMIDE's labelled fields, which come as JSON Lines with no `question`. */
+export async function holdsQuestions(data: string): Promise<boolean> {
+  if (/\.(json|parquet)$/i.test(data) || (await isFolder(data))) return true;
+  for await (const record of recordsOf([data])) {
+    const first = await Promise.resolve().then(record.value).catch(() => undefined);
+    return has(first, "question") || has(first, "Question Type");
+  }
+  return false;
+}
+
+/** OmniDocBench has no questions, and gives the paths of its pages' pictures instead. */
+export async function readBenchmark(data: string, { documents, split }: { documents?: string; split?: string }): Promise<Benchmark | string[]> {
+  const folder = await isFolder(data);
+  const numbered = folder && (await readDocbenchFolder(data));
+  if (numbered) return numbered;
+  const locate = (name: string) => resolve(documents ?? (folder ? data : dirname(data)), name);
+  const { values, sources } = await readRecords(folder ? await filesOf(data, split ?? "test") : [data]);
+  const [first] = values;
+
+  if (has(first, "data")) return docvqa(parse(labels, first, data), locate);
+  if (has(first, "page_info")) return parse(OmniPages, values, data).map(({ page_info }) => locate(page_info.image_path));
+  if (has(first, "doc_id")) return mmlongbench(parse(samples, values, data), locate);
+  if (has(first, "Question Type")) return chartqapro(parse(charts, values, data), locate);
+  if (has(first, "sys_ans")) return docbench(parse(lines, values, data));
+
+  const all = values.map((value, index) => parse(OwnQuestion, value, sources[index] ?? data));
+  const wanted = split ?? (all.some((each) => each.split === "test") ? "test" : undefined);
+  const chosen = all.filter((each) => wanted === undefined || each.split === wanted);
+  if (chosen.length === 0) throw new InputError(`${data} has no questions in the split "${wanted}".`);
+  return own(chosen, locate);
+}
+
+const Prediction = z.union([
+  z.object({ id: z.union([z.string(), z.int()]), answer: z.string() }),
+  z.object({ questionId: z.union([z.string(), z.int()]), answer: z.string() }).transform(({ questionId, answer }) => ({ id: questionId, answer })),
+]);
+
+/** Answers by their questions' ids. */
+export async function readPredictions(file: string): Promise<Map<string, string>> {
+  const predictions = parse(z.array(Prediction), (await readRecords([file])).values, file);
+  return new Map(predictions.map(({ id, answer }) => [String(id), answer]));
+}
+
+async function readRecords(files: string[]): Promise<{ values: unknown[]; sources: string[] }> {
+  const [file = ""] = files;
+  const [values, sources]: [unknown[], string[]] = [[], []];
+  await readAll(file, /\.json$/i.test(file) ? itemsOf(file) : recordsOf(files), Number.POSITIVE_INFINITY, (value, source) => {
+    values.push(value);
+    sources.push(source);
+  });
+  return { values, sources };
+}
+
+async function* itemsOf(file: string): AsyncGenerator<Sourced> {
+  const text = await readText(file);
+  try {
+    for (const [index, value] of [JSON.parse(text)].flat().entries()) yield { source: `${file}, item ${index + 1}`, value: () => value };
+  } catch (error) {
+    throw new InputError(`${file} is not JSON: ${messageOf(error)}`);
+  }
+}
+
+async function isFolder(path: string): Promise<boolean> {
+  return (await stat(path).catch(() => undefined))?.isDirectory() ?? false;
+}
