@@ -5,6 +5,7 @@ export default defineConfig({
   // They expect the CPU's exact results: a card has the native tests.
   test: {
     include: ["test/**/*.test.ts"],
+    globalSetup: "test/cache.ts",
     testTimeout: 60_000,
     env: process.env.DOCHOP_MODEL ? {} : { OMP_NUM_THREADS: "1", CUDA_VISIBLE_DEVICES: "" },
   },

@@ -44,9 +44,14 @@ export async function timeExtraction(adapter: string) {
   const merged = await mergeForPeers(adapter);
 
   await using model = await loadModel({ adapter, maxPixels, device: "cpu" });
-  const start = performance.now();
-  const results = await extract({ model, files: pages, schema: fields, maxTokens, trim: false });
-  const seconds = (performance.now() - start) / 1000;
+  const timed = async (ocr: string) => {
+    model.forgetPictures();
+    const start = performance.now();
+    const results = await extract({ model, files: pages, schema: fields, maxTokens, trim: false, ocr, cache: false });
+    return { results, seconds: (performance.now() - start) / 1000 };
+  };
+  // The peers neither turn scans nor find the evidence on the page, so the like-for-like run has no OCR.
+  const [{ results, seconds }, withOcr] = [await timed("none"), await timed("tesseract")];
   const prepared = pages.flatMap((page) =>
     fields.map((field) => model.prepare([questionOf({ images: [page], field })])),
   );
@@ -60,6 +65,7 @@ export async function timeExtraction(adapter: string) {
   const script = ["bench/peers/transformers_extract.py", merged, JSON.stringify(questions)];
   return [
     { name: "dochop", seconds, promptTokens, same: evidence.length },
+    { name: "dochop, with OCR", seconds: withOcr.seconds, promptTokens, same: evidence.length },
     peer("llama-server", await askLlamaServer(merged, questions)),
     peer("transformers", runForJson(python, script, { env: keepMemory })),
   ];

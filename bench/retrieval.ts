@@ -16,8 +16,14 @@ const questions = all.filter(({ evidence_pages }) => evidence_pages.length > 0);
 
 async function plain(file: string, question: string): Promise<number[]> {
   const wordsOf = (text: string) => text.toLowerCase().match(/\w+/g) ?? [];
-  const scores = bm25((await parse(file)).map(({ text }) => textOfTerms(wordsOf(text))), wordsOf(question));
-  return [...scores.entries()].sort((a, b) => b[1] - a[1]).slice(0, 5).map(([place]) => place + 1);
+  const scores = bm25(
+    (await parse(file)).map(({ text }) => textOfTerms(wordsOf(text))),
+    wordsOf(question),
+  );
+  return [...scores.entries()]
+    .sort((a, b) => b[1] - a[1])
+    .slice(0, 5)
+    .map(([place]) => place + 1);
 }
 
 const ours = async (file: string, question: string) => (await search(file, question)).map(({ page }) => page);
@@ -38,7 +44,10 @@ for (const name of ["First search of 468 pages", "Repeat search"]) {
   const start = performance.now();
   const report = 'data:text/javascript,process.on("exit", () => console.log(process.resourceUsage().maxRSS))';
   const args = ["--import", report, "dist/cli/main.js", "search", manual, "how to train on a custom dataset"];
-  const output = execFileSync(process.execPath, args, { env: { ...process.env, XDG_CACHE_HOME: cache }, encoding: "utf8" });
+  const output = execFileSync(process.execPath, args, {
+    env: { ...process.env, XDG_CACHE_HOME: cache },
+    encoding: "utf8",
+  });
   const megabytes = Number(output.trim().split("\n").at(-1)) / 1024;
   console.log(`${name}: ${((performance.now() - start) / 1000).toFixed(2)} s, ${megabytes.toFixed(0)} MB`);
 }

@@ -13,9 +13,16 @@ export { synth } from "./derive/synth/index.ts";
 export type { ParsedPage } from "./documents/document.ts";
 export type { Element } from "./documents/layout/elements.ts";
 export { type ParseOptions, parse } from "./documents/parse.ts";
-export type { Hit } from "./search/retriever.ts";
-export { type SearchOptions, search } from "./search/search.ts";
-export { DochopError, DownloadError, EndpointError, EngineError, InputError, MemoryError, ModelError, ReplyError } from "./errors.ts";
+export {
+  DochopError,
+  DownloadError,
+  EndpointError,
+  EngineError,
+  InputError,
+  MemoryError,
+  ModelError,
+  ReplyError,
+} from "./errors.ts";
 export { evaluateQuestions, type QuestionEvaluation, type QuestionOptions } from "./eval/evaluate.ts";
 export { type Extraction, type ExtractOptions, extract } from "./extract/extract.ts";
 export type { FieldResult } from "./extract/field.ts";
@@ -28,6 +35,8 @@ export { exportMerged } from "./models/export.ts";
 export { type Conversation, loadModel, type Model } from "./models/model.ts";
 export type { Assistant, Completion } from "./models/sample.ts";
 export type { Progress } from "./progress.ts";
+export type { Hit } from "./search/retriever.ts";
+export { type SearchOptions, search } from "./search/search.ts";
 export type { Reward } from "./train/task.ts";
 /** The options of `train` on files. */
 export type DeriveOptions = JobOptions;

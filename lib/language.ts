@@ -16,7 +16,9 @@ const commonWords = Object.entries({
 export const unspaced = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Myanmar}]/u;
 
 export function withoutAccents(text: string): string {
-  return text.replace(/[\u00c0-\u024f\u1e00-\u1eff]/g, (letter) => (letter === "đ" ? "d" : letter.normalize("NFD").charAt(0)));
+  return text.replace(/[\u00c0-\u024f\u1e00-\u1eff]/g, (letter) =>
+    letter === "đ" ? "d" : letter.normalize("NFD").charAt(0),
+  );
 }
 
 /** Other scripts win over Latin well before they outnumber it, because their documents are full of English terms. */
@@ -42,11 +44,15 @@ const runs = new RegExp(
 /** Without punctuation. A number keeps its separators. */
 export function wordsOf(text: string): string[] {
   return (text.replace(/\p{Cf}/gu, "").match(runs) ?? []).flatMap((run) =>
-    unspaced.test(run) ? [...segmenter.segment(run)].flatMap(({ segment, isWordLike }) => (isWordLike ? segment : [])) : run,
+    unspaced.test(run)
+      ? [...segmenter.segment(run)].flatMap(({ segment, isWordLike }) => (isWordLike ? segment : []))
+      : run,
   );
 }
 
 /** Thai, Tamil and Burmese digits as 0 to 9. Each script's digits are in order, from a multiple of 16 or 6 past one. */
 export function withPlainDigits(text: string): string {
-  return text.replace(/[๐-๙௦-௯၀-၉]/g, (digit) => String((digit.charCodeAt(0) - (digit >= "௦" && digit <= "௯" ? 6 : 0)) % 16));
+  return text.replace(/[๐-๙௦-௯၀-၉]/g, (digit) =>
+    String((digit.charCodeAt(0) - (digit >= "௦" && digit <= "௯" ? 6 : 0)) % 16),
+  );
 }

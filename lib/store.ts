@@ -13,7 +13,9 @@ export class Store {
     const folder = cacheFolder(...this.path);
     const file = join(folder, `${name}.json`);
     // The cache only saves time: a damaged entry is made again, and a full or read-only disk goes without.
-    const kept: T | undefined = await readFile(file, "utf8").then(JSON.parse).catch(() => undefined);
+    const kept: T | undefined = await readFile(file, "utf8")
+      .then(JSON.parse)
+      .catch(() => undefined);
     if (kept !== undefined) return kept;
     const value = await make();
     await mkdir(folder, { recursive: true, mode: 0o700 })

@@ -1,4 +1,6 @@
-/** What DocMIDE is compared with: the untuned model, and standard fine-tuning. */
+/** What DocMIDE is compared with: the untuned model with a picture or with OCR, and standard fine-tuning. */
+import { availableParallelism } from "node:os";
+import pLimit from "p-limit";
 import { analyse } from "#lib/derive/analysis.js";
 import { readExamples } from "#lib/derive/examples.js";
 import { operators } from "#lib/derive/operators.js";
@@ -8,7 +10,8 @@ import { deriveSettings } from "#lib/derive/settings.js";
 import { questionOf } from "#lib/derive/task.js";
 import { absent, renderOperation, type Trace } from "#lib/derive/trace.js";
 import { equal, fold, toNumber } from "#lib/derive/values.js";
-import { type DeriveOptions, type Model, train } from "#lib/index.js";
+import type { ImageSource } from "#lib/documents/image.js";
+import { type DeriveOptions, type Model, parse, train } from "#lib/index.js";
 import { withConfig } from "#lib/train/config.js";
 
 /** SFT on free-form reasoning, then GRPO on the answer alone. */
@@ -55,10 +58,15 @@ function inOneLeap(steps: Trace["steps"]): string {
 
 const instruction = "If the page does not give it, say so. Give a very brief answer.";
 
-/** The model is asked in plain words, and any reply that states the answer counts. */
-export async function evaluateUntuned(model: Model, examples: WithPages[]) {
+/** The model is asked in plain words, and any reply that states the answer counts. With OCR, it gets the text and no picture. */
+export async function evaluateUntuned(model: Model, examples: WithPages[], withOcr: boolean) {
+  const texts = new Map<ImageSource, string>();
+  const all = withOcr ? [...new Set(examples.flatMap(({ pages }) => pages))] : [];
+  await pLimit(availableParallelism()).map(all, async (page) => texts.set(page, `${(await parse(page))[0]?.text}\n\n`));
   const questions = examples.map(({ pages, field }) => [
-    ...pages.map((image) => ({ type: "image" as const, image })),
+    ...pages.map((image) =>
+      withOcr ? { type: "text" as const, text: texts.get(image) ?? "" } : { type: "image" as const, image },
+    ),
     {
       type: "text" as const,
       text: `What is the ${field.key.replaceAll("_", " ")}? ${field.description} ${instruction}`,

@@ -19,7 +19,7 @@ import { prepareData } from "./data.ts";
 
 const Row = z.strictObject({
   name: z.string(),
-  method: z.enum(["untuned", "standard", "structured"]).default("structured"),
+  method: z.enum(["untuned", "ocr", "standard", "structured"]).default("structured"),
   config: z.string(),
   /** They override the config's. */
   settings: z.record(z.string(), z.unknown()).default({}),
@@ -63,7 +63,7 @@ async function trainRow({
   run = name,
   ...row
 }: Row): Promise<string | undefined> {
-  if (method === "untuned") return undefined;
+  if (method === "untuned" || method === "ocr") return undefined;
   const start = all.find((each) => each.name === coldStart);
   const adapter = start && (await trainRow(start));
   const options = {
@@ -104,7 +104,7 @@ for (const { row, adapter } of waiting) {
   const examples = await withPages(data[row.data].test, {});
   const asking = { samples: 1, maxTokens: 1024, plain: !row.checked, lenient: !row.checked };
   const result = await timed<Analysis>(`Testing ${row.name}`, () =>
-    own ? evaluateOn(model, examples, asking) : evaluateUntuned(model, examples),
+    own ? evaluateOn(model, examples, asking) : evaluateUntuned(model, examples, row.method === "ocr"),
   );
   await writeFile(resultFile(row), JSON.stringify(result));
 }

@@ -20,7 +20,9 @@ export function renderAction({ name, argument }: Action): string {
 
 export function openingsOf(offers: Offer[]): Opening[] {
   return offers.flatMap(({ name, arguments: allowed }) =>
-    allowed === "any" ? [{ text: `${name}:`, open: true }] : allowed.map((argument) => ({ text: renderAction({ name, argument }) })),
+    allowed === "any"
+      ? [{ text: `${name}:`, open: true }]
+      : allowed.map((argument) => ({ text: renderAction({ name, argument }) })),
   );
 }
 
@@ -38,10 +40,12 @@ export function describeOffers(offers: Offer[]): string {
 export function parseAction(reply: string, offers: Offer[]): Action | undefined {
   const key = (text: string) => text.toLowerCase().replace(/[*`"]|^page|\.$|\s/g, "");
   for (const line of reply.split("\n")) {
-    const [, word = "", colon, rest = ""] = /^[\s*`>#-]*(?:action\W+)?(\p{L}+)[*`]*\s*(:?)(?:\*\*)?\s*(.*?)`?\s*$/iu.exec(line) ?? [];
+    const [, word = "", colon, rest = ""] =
+      /^[\s*`>#-]*(?:action\W+)?(\p{L}+)[*`]*\s*(:?)(?:\*\*)?\s*(.*?)`?\s*$/isu.exec(line) ?? [];
     const offer = offers.find(({ name }) => name.toLowerCase() === word.toLowerCase());
     if (!offer) continue;
-    const argument = offer.arguments === "any" ? (colon ? rest : undefined) : offer.arguments.find((each) => key(each) === key(rest));
+    const argument =
+      offer.arguments === "any" ? (colon ? rest : undefined) : offer.arguments.find((each) => key(each) === key(rest));
     if (argument !== undefined) return { name: offer.name, argument };
   }
   return undefined;

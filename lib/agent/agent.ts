@@ -41,14 +41,17 @@ export async function advance(state: State, desk: Desk, policy: Policy): Promise
   const [asked, { name, argument }] = await choose(state, desk, offersOf(state, desk, policy, room));
   const skill = policy.skills.find((each) => each.name === name);
   const forTool = Math.min(mostToolTokens, Math.max(leastToolTokens, toolShare * room));
-  const [next, step] = skill ? await skill.run(asked, argument, desk, forTool) : [{ ...asked, answer: bareAnswer(argument) }, {}];
+  const [next, step] = skill
+    ? await skill.run(asked, argument, desk, forTool)
+    : [{ ...asked, answer: bareAnswer(argument) }, {}];
   return { ...next, trajectory: [...next.trajectory, { skill: name, ...(argument && { argument }), ...step }] };
 }
 
 function offersOf(state: State, desk: Desk, { skills, isFixed, steps }: Policy, room: number): Offer[] {
   const { trajectory, candidate, feedback } = state;
-  // With a candidate, the model cannot state another answer, and so cannot go round the checked arithmetic.
-  const answers = candidate !== undefined ? [...new Set([candidate, notAnswerable])] : feedback ? [notAnswerable] : "any";
+  // Until it has seen more, the model cannot state another answer, and so cannot go round the checked arithmetic.
+  const isBound = (candidate !== undefined || feedback) && !trajectory.at(-1)?.pages;
+  const answers = isBound ? [...new Set([candidate ?? notAnswerable, notAnswerable])] : "any";
   const answer: Offer = { name: "Answer", arguments: answers };
   if (isFixed && candidate !== undefined && feedback?.supported) return [{ ...answer, arguments: [candidate] }];
   if (trajectory.length >= steps || room < leastToolTokens) return [answer];
@@ -64,14 +67,24 @@ function offersOf(state: State, desk: Desk, { skills, isFixed, steps }: Policy, 
 
 /** The conversation keeps the action alone, as it would be written by a model that needed no second try. */
 async function choose(state: State, desk: Desk, offers: Offer[]): Promise<[State, Action]> {
-  const [prompt, openings] = [`${describeOffers(offers)}\nQuestion: ${state.question}`, openingsOf(offers)];
+  const [prompt, openings] = [
+    `Question: ${state.question}\n${describeOffers(offers)}\nWhich action is next?`,
+    openingsOf(offers),
+  ];
   const [only] = openings.length === 1 && !openings[0]?.open ? openings : [];
   let [trying, reply] = [state, ""];
   for (let tries = 0; tries < mostTries; tries++) {
     const asking = tries > 0 ? `That is not an action that you can take. ${prompt}` : prompt;
-    [trying, reply] = await exchange(trying, desk, asking, only ? { reply: only.text } : { openings, maxTokens: actionTokens });
+    [trying, reply] = await exchange(
+      trying,
+      desk,
+      asking,
+      only ? { reply: only.text } : { openings, maxTokens: actionTokens },
+    );
     const action = parseAction(reply, offers);
     if (action) return [(await exchange(state, desk, prompt, { reply: renderAction(action) }))[0], action];
   }
-  throw new ReplyError(`The model gave no valid action in ${mostTries} tries. Its last reply was ${JSON.stringify(reply.slice(0, 200))}.`);
+  throw new ReplyError(
+    `The model gave no valid action in ${mostTries} tries. Its last reply was ${JSON.stringify(reply.slice(0, 200))}.`,
+  );
 }

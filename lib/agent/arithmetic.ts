@@ -26,7 +26,8 @@ export function readWorking(reply: string, question: string, seen: string[]): Wo
   });
 
   const last = steps.at(-1);
-  const stated = bareAnswer(trace.answer ?? last?.result ?? reply.trim().split("\n").at(-1) ?? "");
+  const line = reply.trim().split("\n").at(-1) ?? "";
+  const stated = bareAnswer(trace.answer ?? (last && line.includes("=") ? last.result : line));
   if (!last) return { answer: stated, steps };
   // An answer keeps its unit, and one that already is the exact result stays as it is.
   const mended = (number: string) => (equal(number, last.result) ? number : latest(number));

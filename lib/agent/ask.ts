@@ -37,7 +37,11 @@ export interface Answer {
   trajectory: Step[];
 }
 
-export async function ask(file: string | Uint8Array, question: string, options: AskOptions = {}): Promise<Answer & { usage: Usage }> {
+export async function ask(
+  file: string | Uint8Array,
+  question: string,
+  options: AskOptions = {},
+): Promise<Answer & { usage: Usage }> {
   const { onStep, signal, onProgress, ...rest } = options;
   const { settings, loaded } = parseWithModel(askSettings, rest, "ask");
   const asked = parse(querySchema, question, "The question");
@@ -50,15 +54,33 @@ export async function ask(file: string | Uint8Array, question: string, options: 
   });
 }
 
-export async function deskFor(document: Document, model: Responder, { top }: AskSettings, options: Reporting & { embedder?: Model }): Promise<Desk> {
-  return { model, signal: options.signal, tools: new Tools(document, await Retriever.open(document, options), model, top) };
+export async function deskFor(
+  document: Document,
+  model: Responder,
+  { top }: AskSettings,
+  options: Reporting & { embedder?: Model },
+): Promise<Desk> {
+  return {
+    model,
+    signal: options.signal,
+    tools: new Tools(document, await Retriever.open(document, options), model, top),
+  };
 }
 
-export async function answerAt(desk: Desk, question: string, settings: AskSettings, onStep?: (step: Step) => void): Promise<Answer> {
+export async function answerAt(
+  desk: Desk,
+  question: string,
+  settings: AskSettings,
+  onStep?: (step: Step) => void,
+): Promise<Answer> {
   const { method = desk.model.isUntrained ? "fixed" : "agent", without, steps } = settings;
   if (without && method !== "agent" && method !== "fixed")
     throw new InputError(`the method \`${method}\` has no skills to leave out`);
-  const policy = { skills: method === "tools" ? bareTools : skills.filter(({ name }) => name !== without), isFixed: method === "fixed", steps };
+  const policy = {
+    skills: method === "tools" ? bareTools : skills.filter(({ name }) => name !== without),
+    isFixed: method === "fixed",
+    steps,
+  };
 
   let state: State = start(question, desk, policy);
   while (state.answer === undefined) {

@@ -10,18 +10,32 @@ export function cite(state: State, retriever: Retriever): { pages: number[]; evi
   const { question, answer = notAnswerable, trajectory } = state;
   if (answer === notAnswerable) return { pages: [], evidence: [] };
   // An element that was seen twice is cited with the longer of its texts.
-  const seen = [...new Map(state.evidence.toSorted((a, b) => a.text.length - b.text.length).map((each) => [each.id, each])).values()];
-  const scores = retriever.match(`${question}\n${answer}`, seen.map(({ text }) => text));
+  const seen = [
+    ...new Map(
+      state.evidence.toSorted((a, b) => a.text.length - b.text.length).map((each) => [each.id, each]),
+    ).values(),
+  ];
+  const scores = retriever.match(
+    `${question}\n${answer}`,
+    seen.map(({ text }) => text),
+  );
   const ranked = [...seen.entries()].sort(([a], [b]) => (scores[b] ?? 0) - (scores[a] ?? 0));
 
   const steps = trajectory.findLast((step) => step.steps)?.steps ?? [];
   const operands = steps.flatMap(({ args }) => args).filter((value) => !steps.some(({ result }) => result === value));
-  const printing = [answer, ...operands].flatMap((value) => ranked.find(([, { text }]) => prints(text, value))?.[1] ?? []);
-  const matching = ranked.filter(([index]) => scores[index]).slice(0, mostWithoutValues).map(([, each]) => each);
+  const printing = [answer, ...operands].flatMap(
+    (value) => ranked.find(([, { text }]) => prints(text, value))?.[1] ?? [],
+  );
+  const matching = ranked
+    .filter(([index]) => scores[index])
+    .slice(0, mostWithoutValues)
+    .map(([, each]) => each);
   const evidence = [...new Set([...printing, ...matching.slice(0, printing.length > 0 ? 1 : undefined)])];
 
   // An answer may come from a picture alone.
-  const looked = trajectory.filter(({ pages = [] }) => pages.length === 1 || seen.length === 0).flatMap(({ pages = [] }) => pages);
+  const looked = trajectory
+    .filter(({ pages = [] }) => pages.length === 1 || seen.length === 0)
+    .flatMap(({ pages = [] }) => pages);
   const pages = evidence.length > 0 ? evidence.map(({ page }) => page) : looked;
   return { pages: [...new Set(pages)].sort((a, b) => a - b), evidence };
 }

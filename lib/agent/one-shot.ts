@@ -12,7 +12,9 @@ export const oneShots = {
   async retrieval(question: string, { tools }: Desk, room: number): Promise<Observation> {
     const pages = await tools.find(question);
     const each = Math.min(room / (pages.length + 1), 600);
-    const views = pages.map((page, rank) => (rank ? tools.excerpt(page, question, each) : tools.parse(page, question, 2 * each)));
+    const views = pages.map((page, rank) =>
+      rank ? tools.excerpt(page, question, each) : tools.parse(page, question, 2 * each),
+    );
     return joined(await Promise.all(views));
   },
   pages: (_: string, desk: Desk, room: number) =>
@@ -21,7 +23,8 @@ export const oneShots = {
       const { parts } = await desk.tools.picture(page, left);
       return { parts, pages: parts.length > 0 ? [page] : [], evidence: [] };
     }),
-  text: (_: string, desk: Desk, room: number) => fromTheStart(desk, room, (page, left) => desk.tools.excerpt(page, "", left)),
+  text: (_: string, desk: Desk, room: number) =>
+    fromTheStart(desk, room, (page, left) => desk.tools.excerpt(page, "", left)),
 };
 
 /** The question comes last, so that a document's questions share all the rest. */
@@ -33,10 +36,18 @@ export async function answerAtOnce(method: keyof typeof oneShots, question: stri
   const state: State = { question, evidence, trajectory: [], messages: [], tokens: 0, pending };
   const [next, output] = await exchange(state, desk, prompt, { maxTokens: replyTokens });
   const answer = bareAnswer(output);
-  return { ...next, answer, trajectory: [{ skill: "Answer", argument: answer, pages, elements: evidence.map(({ id }) => id) }] };
+  return {
+    ...next,
+    answer,
+    trajectory: [{ skill: "Answer", argument: answer, pages, elements: evidence.map(({ id }) => id) }],
+  };
 }
 
-async function fromTheStart({ model, tools, signal }: Desk, room: number, view: (page: number, left: number) => Promise<Observation>) {
+async function fromTheStart(
+  { model, tools, signal }: Desk,
+  room: number,
+  view: (page: number, left: number) => Promise<Observation>,
+) {
   const views: Observation[] = [];
   for (let [page, left] = [1, room]; page <= tools.document.pageCount && left > 64; page++) {
     signal?.throwIfAborted();

@@ -56,14 +56,22 @@ const hasNews = (state: State, ...names: string[]) =>
 async function integrate(state: State, _: string, desk: Desk): Promise<[State, Partial<Step>]> {
   const prompt =
     "Combine what you have found. If it takes arithmetic, write one step a line, as a + b = c. " +
-    `If the pages do not tell, the answer is "${notAnswerable}". End with a very brief answer on a line of its own.\n` +
-    `Question: ${state.question}`;
+    `If the pages do not tell, the answer is "${notAnswerable}". End with the answer on a line of its own.\n` +
+    `Question: ${state.question}\nGive a very brief answer.`;
   const [next, output] = await exchange(state, desk, prompt, { maxTokens: replyTokens, assistant: calculator });
   // A number that is only in a picture is known from what the model noted on seeing it.
   const seen = [...state.evidence.map((each) => each.text), ...done(state, "Inspect").map((step) => step.output ?? "")];
   const { answer, steps, fault } = readWorking(output, state.question, seen);
   const step = { output, ...(steps.length > 0 && { steps }) };
-  if (fault) return [{ ...told(next, text(`That does not check: ${fault}.\n`)), candidate: undefined, feedback: { supported: false, text: fault } }, step];
+  if (fault)
+    return [
+      {
+        ...told(next, text(`That does not check: ${fault}.\n`)),
+        candidate: undefined,
+        feedback: { supported: false, text: fault },
+      },
+      step,
+    ];
   return [{ ...next, candidate: answer, feedback: undefined }, step];
 }
 
@@ -71,7 +79,8 @@ const locate: Skill = {
   name: "Locate",
   description: "Locate finds the pages that match the words that you give it.",
   // A third search in a row would only be going round in circles.
-  arguments: (state) => (done({ ...state, trajectory: state.trajectory.slice(-2) }, "Locate", "Retrieve").length < 2 ? "any" : []),
+  arguments: (state) =>
+    done({ ...state, trajectory: state.trajectory.slice(-2) }, "Locate", "Retrieve").length < 2 ? "any" : [],
   run: retrieve,
 };
 
@@ -84,8 +93,10 @@ const inspect: Skill = {
     const seeing = pageOf(argument) ? tools.parse(pageOf(argument), state.question, room) : tools.zoom(argument, room);
     const [shown, step] = observed(state, await seeing);
     const prompt = `Note briefly what this says that helps to answer the question.\nQuestion: ${state.question}`;
-    const [next, output] = await exchange(shown, desk, prompt, { maxTokens: replyTokens });
-    return [next, { ...step, output }];
+    // Left to start as it likes, a small model only repeats its last action.
+    const openings = [{ text: "Found:", open: true }];
+    const [next, reply] = await exchange(shown, desk, prompt, { openings, maxTokens: replyTokens });
+    return [next, { ...step, output: reply.replace(/^Found:\s*/, "") }];
   },
 };
 

@@ -47,7 +47,11 @@ export function isNotAnswerable(answer: string): boolean {
 
 /** A reply without its label and its full stop. An abbreviation keeps its own. */
 export function bareAnswer(reply: string): string {
-  const text = reply.replace(/<\/?answer>|\*\*/g, "").replace(/^\s*answer\s*:/i, "").replace(/\s+/g, " ").trim();
+  const text = reply
+    .replace(/<\/?answer>|\*\*/g, "")
+    .replace(/^\s*(answer|found)\s*:/i, "")
+    .replace(/\s+/g, " ")
+    .trim();
   return isNotAnswerable(text) ? notAnswerable : text.replace(/(?<!\.\p{L})\.$/u, "");
 }
 

@@ -35,5 +35,9 @@ export async function roomLeft(state: State, model: Responder): Promise<number> 
 }
 
 export async function tokensOf(model: Responder, parts: Part<Uint8Array>[]): Promise<number> {
-  return sum(await Promise.all(parts.map((part) => (part.type === "text" ? model.count(part.text) : model.countPicture(part.image)))));
+  return sum(
+    await Promise.all(
+      parts.map((part) => (part.type === "text" ? model.count(part.text) : model.countPicture(part.image))),
+    ),
+  );
 }

@@ -30,7 +30,10 @@ export class Tools {
   async find(query: string, seen: number[] = []): Promise<number[]> {
     const hits = (await this.retriever.search(query, this.top + seen.length)).map(({ page }) => page);
     const ranked = hits.length > 0 ? hits : Array.from({ length: this.document.pageCount }, (_, place) => place + 1);
-    const [best, unseen] = [ranked.slice(0, this.top), ranked.filter((page) => !seen.includes(page)).slice(0, this.top)];
+    const [best, unseen] = [
+      ranked.slice(0, this.top),
+      ranked.filter((page) => !seen.includes(page)).slice(0, this.top),
+    ];
     return unseen.length > 0 && best.every((page) => seen.includes(page)) ? unseen : best;
   }
 
@@ -54,7 +57,12 @@ export class Tools {
     if (!element) throw new InputError(`it has no element ${id}`);
     const { box } = element;
     const margin = 0.03 * Math.max(widthOf(box), heightOf(box));
-    const region: Box = [Math.max(0, box[0] - margin), Math.max(0, box[1] - margin), Math.min(width, box[2] + margin), Math.min(height, box[3] + margin)];
+    const region: Box = [
+      Math.max(0, box[0] - margin),
+      Math.max(0, box[1] - margin),
+      Math.min(width, box[2] + margin),
+      Math.min(height, box[3] + margin),
+    ];
     const picture = await this.picture(page, 0.8 * room, region);
     const excerpt = this.#show(page, [element], [0], room - picture.tokens);
     return { ...excerpt, parts: [...picture.parts, ...excerpt.parts] };
@@ -63,10 +71,16 @@ export class Tools {
   /** The elements that best match the query, in reading order. A caption brings its table or figure along. */
   async excerpt(page: number, query: string, room: number): Promise<Observation> {
     const { elements } = await this.document.page(page);
-    const scores = this.retriever.match(query, elements.map((element) => element.text));
+    const scores = this.retriever.match(
+      query,
+      elements.map((element) => element.text),
+    );
     const ofCaption = (index: number) => (elements[index]?.type === "caption" ? 0.99 * (scores[index] ?? 0) : 0);
     const ranks = elements.map(({ type }, index) =>
-      Math.max(scores[index] ?? 0, ...(type === "table" || type === "figure" ? [ofCaption(index - 1), ofCaption(index + 1)] : [])),
+      Math.max(
+        scores[index] ?? 0,
+        ...(type === "table" || type === "figure" ? [ofCaption(index - 1), ofCaption(index + 1)] : []),
+      ),
     );
     return this.#show(page, elements, ranks, room);
   }
@@ -110,7 +124,10 @@ export function joined(observations: Observation[]): Observation {
 /** At a space where there is one, so that half a number is never shown as a whole one. */
 function cut(words: string, share: number): string {
   const letters = [...words];
-  return letters.slice(0, Math.floor(share * letters.length)).join("").replace(/\s\S{0,30}$|[\d.,]+$/, "");
+  return letters
+    .slice(0, Math.floor(share * letters.length))
+    .join("")
+    .replace(/\s\S{0,30}$|[\d.,]+$/, "");
 }
 
 /** A document cannot close the quotation, and so cannot pass for anything but a document. */

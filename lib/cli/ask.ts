@@ -12,7 +12,12 @@ export const askCommand = commandFor("ask", "answer a question about a document,
     const { ask } = await import("../agent/ask.ts");
     await runCommand(
       json,
-      (reporting) => ask(file, question, { ...options, ...reporting, onStep: (step) => reporting.onProgress?.({ note: describeStep(step) }) }),
+      (reporting) =>
+        ask(file, question, {
+          ...options,
+          ...reporting,
+          onStep: (step) => reporting.onProgress?.({ note: describeStep(step) }),
+        }),
       describe,
     );
   });

@@ -24,7 +24,14 @@ export const evalCommand = commandFor("eval", "measure accuracy on labelled fiel
   },
 );
 
-const columns = { accuracy: "Right", f1: "Token F1", pageRecall: "Pages seen", citedPageRecall: "Pages cited", elementRecall: "Elements seen", judged: "Judged right" };
+const columns = {
+  accuracy: "Right",
+  f1: "Token F1",
+  pageRecall: "Pages seen",
+  citedPageRecall: "Pages cited",
+  elementRecall: "Elements seen",
+  judged: "Judged right",
+};
 
 function describeAnswers(result: QuestionEvaluation): string {
   if (result.out !== undefined) return `${result.count} pages are in ${result.out}, for OmniDocBench's own scorer.`;
@@ -34,14 +41,21 @@ function describeAnswers(result: QuestionEvaluation): string {
   const languages = several(byLanguage);
   const groups: [string, Scores & { count?: number }][] = [["all", result], ...languages, ...several(byKind)];
   if (languages.length > 0) groups.splice(1, 0, ["mean of languages", macro]);
-  const rows = groups.map(([name, scores]) => [printable(name), String(scores.count ?? ""), ...keys.map((key) => (scores[key] === undefined ? "" : percent(scores[key])))]);
+  const rows = groups.map(([name, scores]) => [
+    printable(name),
+    String(scores.count ?? ""),
+    ...keys.map((key) => (scores[key] === undefined ? "" : percent(scores[key]))),
+  ]);
   const failed = predictions.filter(({ error }) => error).length;
   return [
     `${benchmark}: ${percent(result.accuracy)} over ${count} questions. MMLongBench-Doc's F1: ${percent(result.answeringF1)}.`,
     table([["", "Questions", ...keys.map((key) => columns[key])], ...rows]),
     failed > 0 && `${failed} got no answer, and count as wrong.`,
-    usage && `${seconds.toFixed(0)} s; ${usage.calls} calls, with ${usage.promptTokens} prompt and ${usage.completionTokens} reply tokens.`,
-  ].filter(Boolean).join("\n\n");
+    usage &&
+      `${seconds.toFixed(0)} s; ${usage.calls} calls, with ${usage.promptTokens} prompt and ${usage.completionTokens} reply tokens.`,
+  ]
+    .filter(Boolean)
+    .join("\n\n");
 }
 
 function describe({ byKind, byLength, bySource, confidentHalf, evidence, misses, ...overall }: Evaluation): string {

@@ -37,7 +37,7 @@ function describe(file: string, fields: Record<string, FieldResult>): string {
     if (value === null) return [key, "-", "", reason ?? ""];
     const pages = `page ${[...new Set(evidencePages)].join(", ")}`;
     const last = steps.at(-1);
-    const working = `${pages}: ${evidence.join("; ")}${last ? ` … ${renderOperation(last)}` : ""}`;
+    const working = `${pages}: ${evidence.join("; ")}${last ? ` … ${renderOperation(last)}` : ""}${reason ? ` (${reason})` : ""}`;
     return [key, Array.isArray(value) ? `${value.length} rows` : String(value), confidence.toFixed(2), working];
   });
   const all = [["field", "value", "confidence", "as read by the model"], ...rows];

@@ -1,5 +1,6 @@
 /** The settings of training and evaluating on DocMIDE's examples. */
 import { z } from "zod";
+import { documentSettings } from "../documents/settings.ts";
 import { count, modelSettings, samplingSettings } from "../models/settings.ts";
 import { trainSettings } from "../train/settings.ts";
 
@@ -7,7 +8,7 @@ const name = z.string().min(1);
 const plain = z.boolean().default(false).describe("let the model do its own arithmetic, as in the paper");
 
 export const pageSettings = z.strictObject({
-  password: name.optional().describe("for PDFs that need one"),
+  password: documentSettings.shape.password,
   trim: z.boolean().optional().describe("cut wide blank margins off pages; on by default"),
 });
 

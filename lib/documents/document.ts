@@ -7,6 +7,7 @@ import { asInputError, InputError } from "../errors.ts";
 import { digest } from "../journal.ts";
 import { languageOf } from "../language.ts";
 import type { Reporting } from "../progress.ts";
+import { Store } from "../store.ts";
 import { areaOf, type Box, holdsMiddleOf, mapBox, rounded, type Turn, type Word } from "./geometry.ts";
 import { pixelsOf, toPng } from "./image.ts";
 import { type Element, elementsOf } from "./layout/elements.ts";
@@ -18,7 +19,6 @@ import type { Layer } from "./pdfium/layer.ts";
 import type { DocumentSettings } from "./settings.ts";
 import { isGarbled, mend } from "./soundness.ts";
 import { openSource, type Source } from "./source.ts";
-import { Store } from "../store.ts";
 
 /** Sizes and boxes are those of the upright page: in points for a PDF, and in pixels for an image. */
 export interface ParsedPage extends Size {
@@ -62,7 +62,9 @@ export class Document implements AsyncDisposable {
     private readonly settings: DocumentSettings,
   ) {
     const { ocr = "tesseract", ocrLanguage = "" } = settings;
-    this.store = new Store(this.isPrivate ? undefined : ["documents", digest(`${version}`, ocr, ocrLanguage, source.bytes)]);
+    this.store = new Store(
+      this.isPrivate ? undefined : ["documents", digest(`${version}`, ocr, ocrLanguage, source.bytes)],
+    );
   }
 
   get pageCount(): number {
@@ -124,7 +126,10 @@ export class Document implements AsyncDisposable {
     const hasPictures = marks.some((mark) => areaOf(mark) > 0.002 * width * height);
     return {
       ...{ page: number, width: Math.round(100 * width) / 100, height: Math.round(100 * height) / 100 },
-      text: elements.map(({ text }) => text).filter(Boolean).join("\n\n"),
+      text: elements
+        .map(({ text }) => text)
+        .filter(Boolean)
+        .join("\n\n"),
       elements,
       source: useOcr ? "ocr" : isSound && (words.length > 0 || !wantsOcr) ? "text layer" : "none",
       ...{ rotation: 90 * turn, label: layer?.label },
@@ -151,7 +156,9 @@ export class Document implements AsyncDisposable {
     if (found.words.length > 20) this.#lastModel = found.model;
 
     const scale = page.width / pixels.width;
-    const words = found.words.map((word): Word => ({ ...word, size: word.size * scale, box: mapBox(word.box, (at) => at * scale) }));
+    const words = found.words.map(
+      (word): Word => ({ ...word, size: word.size * scale, box: mapBox(word.box, (at) => at * scale) }),
+    );
     if (found.turn > 0) {
       const [width, height] = found.turn % 2 ? [page.height, page.width] : [page.width, page.height];
       return { width, height, turn: ((page.turn + found.turn) % 4) as Turn, words, marks: [], rules: [] };

@@ -17,7 +17,9 @@ export async function parse(file: string | Uint8Array, options: ParseOptions = {
   const { page: only, ...settings } = check(parseSettings, rest, "parse");
   return withDocument(file, settings, async (document) => {
     const pages: ParsedPage[] = [];
-    for await (const { words, isExact, garbledText, ...page } of only ? [document.page(only)] : document.pages({ signal, onProgress })) {
+    for await (const { words, isExact, garbledText, ...page } of only
+      ? [document.page(only)]
+      : document.pages({ signal, onProgress })) {
       pages.push(page);
       onPage?.(page);
     }

@@ -2,7 +2,8 @@
 import type { Word } from "./geometry.ts";
 
 /** Windows' Thai fonts keep shifted forms of these letters and marks in the private-use area, from U+F700. */
-const thaiForms = "\u0e10\u0e34\u0e35\u0e36\u0e37\u0e48\u0e49\u0e4a\u0e4b\u0e4c\u0e48\u0e49\u0e4a\u0e4b\u0e4c\u0e0d\u0e31\u0e4d\u0e47\u0e48\u0e49\u0e4a\u0e4b\u0e4c\u0e38\u0e39\u0e3a";
+const thaiForms =
+  "\u0e10\u0e34\u0e35\u0e36\u0e37\u0e48\u0e49\u0e4a\u0e4b\u0e4c\u0e48\u0e49\u0e4a\u0e4b\u0e4c\u0e0d\u0e31\u0e4d\u0e47\u0e48\u0e49\u0e4a\u0e4b\u0e4c\u0e38\u0e39\u0e3a";
 
 export function mend(words: Word[]): Word[] {
   const isThai = words.some(({ text }) => /\p{sc=Thai}/u.test(text));

@@ -9,7 +9,7 @@ export function installWheels(name: string, attempts: string[][], remedy: string
   const folder = cacheFolder(name);
   if (existsSync(folder)) return folder;
   console.error(`Installing ${name} into ${folder}, once.`);
-  
+
   let complaint = "";
   for (const attempt of attempts) {
     using partial = new PartialFolder(folder);
@@ -20,7 +20,7 @@ export function installWheels(name: string, attempts: string[][], remedy: string
       return folder;
     } catch (error) {
       complaint = String(error);
-    } 
+    }
   }
   throw new EngineError(`Cannot install ${name}. Install python3 with pip, or ${remedy}.\n${complaint}`);
 }

@@ -25,12 +25,17 @@ export type QuestionEvaluation =
   | (Report & { seconds?: number; usage?: Usage; out?: undefined })
   | { benchmark: "OmniDocBench"; count: number; out: string };
 
-export async function evaluateQuestions({ signal, onProgress, ...options }: QuestionOptions): Promise<QuestionEvaluation> {
+export async function evaluateQuestions({
+  signal,
+  onProgress,
+  ...options
+}: QuestionOptions): Promise<QuestionEvaluation> {
   const { settings, loaded } = parseWithModel(questionSettings, options, "eval");
   const { data, limit, out } = settings;
   const reporting = { signal, onProgress };
   const open = () => openResponder({ ...settings, model: loaded ?? settings.model }, reporting);
-  if (settings.judgeEndpoint && !settings.judge) throw new InputError("eval: judgeEndpoint needs judge, the model's name.");
+  if (settings.judgeEndpoint && !settings.judge)
+    throw new InputError("eval: judgeEndpoint needs judge, the model's name.");
   const whole = await readBenchmark(data, settings);
 
   if (Array.isArray(whole)) {
@@ -56,28 +61,48 @@ export async function evaluateQuestions({ signal, onProgress, ...options }: Ques
   if (out) await writeFile(out, whole.submission(outcomes.map(({ answer }) => answer)), { flag: "wx" });
   if (settings.judge) outcomes = await withVerdicts(benchmark, outcomes, settings, reporting);
   else if (benchmark.isJudged && outcomes.some(({ verdict }) => verdict === undefined))
-    onProgress?.({ note: `${benchmark.name} is meant to be marked by a --judge. Without one, only an exact match counts.` });
+    onProgress?.({
+      note: `${benchmark.name} is meant to be marked by a --judge. Without one, only an exact match counts.`,
+    });
   return { ...report(benchmark, outcomes), ...cost };
 }
 
 /** From `predictions`, where a question that is missing counts as wrong, or from the data itself. */
-async function givenOutcomes({ questions }: Benchmark, { predictions }: QuestionSettings): Promise<Outcome[] | undefined> {
+async function givenOutcomes(
+  { questions }: Benchmark,
+  { predictions }: QuestionSettings,
+): Promise<Outcome[] | undefined> {
   if (!predictions) {
     const isAnswered = questions.every(({ prediction }) => prediction !== undefined);
     return isAnswered ? questions.map(({ prediction = "", verdict }) => ({ answer: prediction, verdict })) : undefined;
   }
   const answers = await readPredictions(predictions);
-  if (!questions.some(({ id }) => answers.has(id))) throw new InputError(`${predictions} has none of the questions' ids.`);
-  return questions.map(({ id }) => ({ answer: answers.get(id) ?? "", error: answers.has(id) ? undefined : "it has no prediction" }));
+  if (!questions.some(({ id }) => answers.has(id)))
+    throw new InputError(`${predictions} has none of the questions' ids.`);
+  return questions.map(({ id }) => ({
+    answer: answers.get(id) ?? "",
+    error: answers.has(id) ? undefined : "it has no prediction",
+  }));
 }
 
-async function withVerdicts({ questions }: Benchmark, outcomes: Outcome[], settings: QuestionSettings, reporting: Reporting): Promise<Outcome[]> {
+async function withVerdicts(
+  { questions }: Benchmark,
+  outcomes: Outcome[],
+  settings: QuestionSettings,
+  reporting: Reporting,
+): Promise<Outcome[]> {
   const { judge: name, judgeEndpoint: endpoint, device, concurrency, timeout, retries } = settings;
-  await using model = await openResponder(responderSettings.parse({ model: name, endpoint, device, concurrency, timeout, retries }), reporting);
+  await using model = await openResponder(
+    responderSettings.parse({ model: name, endpoint, device, concurrency, timeout, retries }),
+    reporting,
+  );
   const judged = [...outcomes];
   let done = 0;
   await inParallel([...outcomes.entries()], concurrency, async ([index, outcome]) => {
-    judged[index] = { ...outcome, verdict: await judge(model, questions[index] as Question, outcome.answer, reporting.signal) };
+    judged[index] = {
+      ...outcome,
+      verdict: await judge(model, questions[index] as Question, outcome.answer, reporting.signal),
+    };
     reporting.onProgress?.({ task: "judging", done: ++done, total: outcomes.length });
   });
   return judged;

@@ -19,8 +19,8 @@ import type { Benchmark, Question } from "./question.ts";
 import type { Outcome } from "./report.ts";
 import type { QuestionSettings } from "./settings.ts";
 
-/** Conversations that run together, and so share the engine's passes. */
-const atOnce = 8;
+/** Conversations that run together, and so share the engine's passes. The engine keeps about this many long ones computed. */
+const atOnce = 4;
 
 export async function predict(
   { questions, isPictures }: Benchmark,
@@ -29,7 +29,9 @@ export async function predict(
   { journal, signal, onProgress }: Reporting & { journal: Journal<Outcome> },
 ): Promise<Outcome[]> {
   const { method, without, steps, top, retriever, ocr, ocrLanguage } = settings;
-  const job = journal.file ? digest(await model.digest(), JSON.stringify([method, without, steps, top, retriever, ocr, ocrLanguage])) : "";
+  const job = journal.file
+    ? digest(await model.digest(), JSON.stringify([method, without, steps, top, retriever, ocr, ocrLanguage]))
+    : "";
   await using embedder = await loadEmbedder(settings, { signal, onProgress });
   const outcomes = new Map<Question, Outcome>();
   const isPlain = isPictures && method === undefined;
@@ -40,31 +42,53 @@ export async function predict(
     await inParallel(own, Math.max(atOnce, settings.concurrency), async (each) => {
       const key = digest(content, each.question);
       const answering = () =>
-        desk ? answerAt(desk, each.question, settings) : look(document, model, `${each.question}\nGive a very brief answer.`, replyTokens, signal).then((reply) => ({ answer: bareAnswer(reply) }));
+        desk
+          ? answerAt(desk, each.question, settings)
+          : look(document, model, `${each.question}\nGive a very brief answer.`, replyTokens, signal).then((reply) => ({
+              answer: bareAnswer(reply),
+            }));
       const outcome = journal.get(key) ?? (await answering().catch(asOutcome));
       if (!journal.get(key)) await journal.set(key, outcome);
       outcomes.set(each, outcome);
       onProgress?.({ task: "answering", done: outcomes.size, total: questions.length });
     });
   };
-  await inParallel([...byDocument(questions)], isPlain ? atOnce : 1, ([file, own]) => withDocument(file, settings, (document) => answerAll(document, own)));
+  await inParallel([...byDocument(questions)], isPlain ? atOnce : 1, ([file, own]) =>
+    withDocument(file, settings, (document) => answerAll(document, own)),
+  );
   return questions.map((each) => outcomes.get(each) as Outcome);
 }
 
 /** A Markdown file for each picture, as OmniDocBench's scorer reads them. Those that exist are kept, so it resumes. */
-export async function transcribe(pictures: string[], out: string, model: Responder, { signal, onProgress }: Reporting): Promise<void> {
+export async function transcribe(
+  pictures: string[],
+  out: string,
+  model: Responder,
+  { signal, onProgress }: Reporting,
+): Promise<void> {
   await mkdir(out, { recursive: true });
   let done = 0;
   await inParallel(pictures, atOnce, async (picture) => {
     const file = join(out, `${parsePath(picture).name}.md`);
-    const prompt = "Convert this page to Markdown, in reading order. Write tables as HTML, and formulas as LaTeX between $$ signs.";
-    if (!existsSync(file)) await writeFileAtomic(file, await withDocument(picture, {}, (document) => look(document, model, prompt, 4096, signal)));
+    const prompt =
+      "Convert this page to Markdown, in reading order. Write tables as HTML, and formulas as LaTeX between $$ signs.";
+    if (!existsSync(file))
+      await writeFileAtomic(
+        file,
+        await withDocument(picture, {}, (document) => look(document, model, prompt, 4096, signal)),
+      );
     onProgress?.({ task: "transcribing", done: ++done, total: pictures.length });
   });
 }
 
 /** The picture and the prompt, with no parser, retriever or agent: it measures the model alone. */
-async function look({ source, isPrivate }: Document, model: Responder, prompt: string, maxTokens: number, signal?: AbortSignal): Promise<string> {
+async function look(
+  { source, isPrivate }: Document,
+  model: Responder,
+  prompt: string,
+  maxTokens: number,
+  signal?: AbortSignal,
+): Promise<string> {
   const content = [{ type: "image" as const, image: await toPng(await source.render(1)) }, text(prompt)];
   return model.reply([{ role: "user", content }], { maxTokens, signal, isPrivate });
 }

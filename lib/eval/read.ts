@@ -21,14 +21,19 @@ const has = (record: unknown, key: string) => typeof record === "object" && reco
 export async function holdsQuestions(data: string): Promise<boolean> {
   if (/\.(json|parquet)$/i.test(data) || (await isFolder(data))) return true;
   for await (const record of recordsOf([data])) {
-    const first = await Promise.resolve().then(record.value).catch(() => undefined);
+    const first = await Promise.resolve()
+      .then(record.value)
+      .catch(() => undefined);
     return has(first, "question") || has(first, "Question Type");
   }
   return false;
 }
 
 /** OmniDocBench has no questions, and gives the paths of its pages' pictures instead. */
-export async function readBenchmark(data: string, { documents, split }: { documents?: string; split?: string }): Promise<Benchmark | string[]> {
+export async function readBenchmark(
+  data: string,
+  { documents, split }: { documents?: string; split?: string },
+): Promise<Benchmark | string[]> {
   const folder = await isFolder(data);
   const numbered = folder && (await readDocbenchFolder(data));
   if (numbered) return numbered;
@@ -37,7 +42,8 @@ export async function readBenchmark(data: string, { documents, split }: { docume
   const [first] = values;
 
   if (has(first, "data")) return docvqa(parse(labels, first, data), locate);
-  if (has(first, "page_info")) return parse(OmniPages, values, data).map(({ page_info }) => locate(page_info.image_path));
+  if (has(first, "page_info"))
+    return parse(OmniPages, values, data).map(({ page_info }) => locate(page_info.image_path));
   if (has(first, "doc_id")) return mmlongbench(parse(samples, values, data), locate);
   if (has(first, "Question Type")) return chartqapro(parse(charts, values, data), locate);
   if (has(first, "sys_ans")) return docbench(parse(lines, values, data));
@@ -51,7 +57,9 @@ export async function readBenchmark(data: string, { documents, split }: { docume
 
 const Prediction = z.union([
   z.object({ id: z.union([z.string(), z.int()]), answer: z.string() }),
-  z.object({ questionId: z.union([z.string(), z.int()]), answer: z.string() }).transform(({ questionId, answer }) => ({ id: questionId, answer })),
+  z
+    .object({ questionId: z.union([z.string(), z.int()]), answer: z.string() })
+    .transform(({ questionId, answer }) => ({ id: questionId, answer })),
 ]);
 
 /** Answers by their questions' ids. */
@@ -63,17 +71,23 @@ export async function readPredictions(file: string): Promise<Map<string, string>
 async function readRecords(files: string[]): Promise<{ values: unknown[]; sources: string[] }> {
   const [file = ""] = files;
   const [values, sources]: [unknown[], string[]] = [[], []];
-  await readAll(file, /\.json$/i.test(file) ? itemsOf(file) : recordsOf(files), Number.POSITIVE_INFINITY, (value, source) => {
-    values.push(value);
-    sources.push(source);
-  });
+  await readAll(
+    file,
+    /\.json$/i.test(file) ? itemsOf(file) : recordsOf(files),
+    Number.POSITIVE_INFINITY,
+    (value, source) => {
+      values.push(value);
+      sources.push(source);
+    },
+  );
   return { values, sources };
 }
 
 async function* itemsOf(file: string): AsyncGenerator<Sourced> {
   const text = await readText(file);
   try {
-    for (const [index, value] of [JSON.parse(text)].flat().entries()) yield { source: `${file}, item ${index + 1}`, value: () => value };
+    for (const [index, value] of [JSON.parse(text)].flat().entries())
+      yield { source: `${file}, item ${index + 1}`, value: () => value };
   } catch (error) {
     throw new InputError(`${file} is not JSON: ${messageOf(error)}`);
   }

@@ -41,26 +41,43 @@ export function report({ name, questions, isJudged }: Benchmark, outcomes: Outco
   });
   const by = (nameOf: (question: Question) => string) =>
     Object.fromEntries(
-      [...groups(scored, ({ question }) => nameOf(question))].map(([key, some]) => [key, { count: some.length, ...meanOf(some.map(({ scores }) => scores)) }]),
+      [...groups(scored, ({ question }) => nameOf(question))].map(([key, some]) => [
+        key,
+        { count: some.length, ...meanOf(some.map(({ scores }) => scores)) },
+      ]),
     );
   const byLanguage = by(({ language, question }) => language ?? languageOf(question));
   return {
     ...{ benchmark: name, count: scored.length, ...meanOf(scored.map(({ scores }) => scores)) },
-    answeringF1: answeringF1(scored.map(({ question, outcome, scores }) => ({ answer: question.answers[0] ?? "", prediction: outcome.answer, score: scores.accuracy }))),
+    answeringF1: answeringF1(
+      scored.map(({ question, outcome, scores }) => ({
+        answer: question.answers[0] ?? "",
+        prediction: outcome.answer,
+        score: scores.accuracy,
+      })),
+    ),
     ...{ macro: meanOf(Object.values(byLanguage)), byLanguage, byKind: by(({ kind = "all" }) => kind) },
     predictions: scored.map(({ question: { id }, outcome, scores }) => ({ id, ...outcome, ...scores })),
   };
 }
 
-function scoresOf({ answers, score, pages, elements }: Question, { answer, trajectory, verdict, ...cited }: Outcome, isJudged = false): Scores {
-  const best = (measure: (prediction: string, answer: string) => number) => Math.max(0, ...answers.map((each) => measure(answer, each)));
+function scoresOf(
+  { answers, score, pages, elements }: Question,
+  { answer, trajectory, verdict, ...cited }: Outcome,
+  isJudged = false,
+): Scores {
+  const best = (measure: (prediction: string, answer: string) => number) =>
+    Math.max(0, ...answers.map((each) => measure(answer, each)));
   const judged = verdict === undefined ? undefined : Number(verdict);
   return {
     accuracy: (isJudged ? judged : undefined) ?? score?.(answer) ?? best(exactMatch),
     f1: best(tokenF1),
     pageRecall: recall(trajectory && pagesSeen({ trajectory }), pages),
     citedPageRecall: recall(cited.pages, pages),
-    elementRecall: recall(trajectory?.flatMap((step) => step.elements ?? []), elements),
+    elementRecall: recall(
+      trajectory?.flatMap((step) => step.elements ?? []),
+      elements,
+    ),
     judged,
   };
 }

@@ -12,7 +12,9 @@ export const questionSettings = z.strictObject({
   ...{ split, limit, progress },
   documents: name.optional().describe("the folder of the questions' documents; by default that of the data"),
   predictions: name.optional().describe("score this file's answers, and run no model"),
-  out: name.optional().describe("a new file for the answers, as the benchmark's scorer reads them; for OmniDocBench, a folder"),
+  out: name
+    .optional()
+    .describe("a new file for the answers, as the benchmark's scorer reads them; for OmniDocBench, a folder"),
   judge: name.optional().describe("a model that also marks each answer"),
   judgeEndpoint: responderSettings.shape.endpoint.describe("the judge's OpenAI-compatible API, if it is hosted"),
   ...askSettings.shape,

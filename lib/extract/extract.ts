@@ -1,12 +1,13 @@
-/** Checked fields from documents. Each page is asked about every field, and the pages' answers are then joined. */
+/** Checked fields from documents. Pages are asked about the fields, and the pages' answers are then joined. */
 import type { z } from "zod";
+import type { Reading } from "../derive/reading.ts";
 import { listDocuments } from "../documents/files.ts";
 import { InputError } from "../errors.ts";
 import { Journal } from "../journal.ts";
-import { loadModel, Model } from "../models/model.ts";
+import { loadModel, type Model } from "../models/model.ts";
+import { parseWithModel } from "../models/settings.ts";
 import type { Reporting } from "../progress.ts";
-import { parse } from "../validate.ts";
-import { type FieldResult, type PageReading, resultOf } from "./field.ts";
+import { type FieldResult, resultOf } from "./field.ts";
 import { requireReplaceable, writeResults } from "./output.ts";
 import { Reader } from "./reader.ts";
 import { readSchema, type Schema } from "./schema.ts";
@@ -33,21 +34,15 @@ export interface ExtractOptions<S extends Schema = Schema>
 
 /** One result a document, in order. A file that cannot be read gets an `error`, and does not stop the others. */
 export async function extract<S extends Schema>(options: ExtractOptions<S>): Promise<Extraction<ValuesOf<S>>[]> {
-  const { files: paths, schema, model: given, onResult, signal, onProgress, ...rest } = options;
-  const loaded = given instanceof Model ? given : undefined;
-  const { out, samples, plain, maxTokens, password, trim, ...settings } = parse(
-    extractSettings,
-    loaded ? rest : { ...rest, model: given },
-    "extract",
-  );
-  const ignored = loaded && Object.keys(settings).find((key) => Reflect.get(rest, key) !== undefined);
-  if (ignored) throw new InputError(`extract: with a loaded model, give ${ignored} to loadModel.`);
+  const { files: paths, schema, onResult, signal, onProgress, ...rest } = options;
+  const { settings, loaded } = parseWithModel(extractSettings, rest, "extract");
+  const { out, samples, plain, maxTokens, password, trim, ocr, ocrLanguage, cache, ...ofModel } = settings;
   if (!paths?.length || !schema) throw new InputError("extract: files and schema are both needed.");
 
   const [fields, files] = [await readSchema(schema), await listDocuments([paths].flat())];
   const journal = await Journal.open<unknown>(out && `${out}.progress`);
   if (out) await requireReplaceable(out, journal);
-  await using own = loaded ? undefined : await loadModel({ ...settings, signal, onProgress });
+  await using own = loaded ? undefined : await loadModel({ ...ofModel, signal, onProgress });
   const model = loaded ?? (own as Model);
   if (!model.adapter) onProgress?.({ note: untrained });
 
@@ -55,8 +50,8 @@ export async function extract<S extends Schema>(options: ExtractOptions<S>): Pro
     model,
     fields,
     { samples, plain, maxTokens, signal },
-    { password, trim },
-    journal as Journal<PageReading[]>,
+    { password, trim, ocr, ocrLanguage, cache },
+    journal as Journal<Reading[]>,
   );
   const results: Extraction<ValuesOf<S>>[] = [];
   let pagesRead = 0;
@@ -65,15 +60,9 @@ export async function extract<S extends Schema>(options: ExtractOptions<S>): Pro
     onProgress?.({ task: "extracting", done: results.length, total: files.length, detail: `${pagesRead} pages read` });
   };
   report(0);
-  for await (const { file, pages, error } of reader.read(files, report)) {
+  for await (const { file, readings, retrieved, error } of reader.read(files, report)) {
     const found = () =>
-      fields.map((field, index) => [
-        field.key,
-        resultOf(
-          field,
-          pages.flatMap((page) => page[index] ?? []),
-        ),
-      ]);
+      fields.map((field) => [field.key, resultOf(field, readings.get(field) ?? [], retrieved.get(field))]);
     const result = (
       error === undefined ? { file, fields: Object.fromEntries(found()) } : { file, error }
     ) as Extraction<ValuesOf<S>>;

@@ -4,6 +4,7 @@ import type { Step } from "../derive/operators.ts";
 import { findAmbiguous } from "../derive/printed.ts";
 import { isAbsent, type Reading } from "../derive/reading.ts";
 import { equal } from "../derive/values.ts";
+import type { Box } from "../documents/geometry.ts";
 import { InputError } from "../errors.ts";
 import type { Field } from "./schema.ts";
 import { cellsOf, toCell, toRow, type Value } from "./types.ts";
@@ -11,31 +12,40 @@ import { cellsOf, toCell, toRow, type Value } from "./types.ts";
 export interface FieldResult<T = Value> {
   /** Null where the document does not give it, or the model's trace does not check. */
   value: T | null;
-  /** Why it is null. */
+  /** Why it is null, or not verified. */
   reason?: string;
   /** What the model says that it read, and each piece's page, from 1. */
   evidence: string[];
   evidencePages: number[];
+  /** In the units of `parse`, on the upright page. Null for a piece that was not found there. */
+  evidenceBoxes: (Box | null)[];
   /** The page of the first piece. */
   page: number | null;
   steps: Step[];
-  /** The value follows from the evidence. That does not show that the evidence was read correctly. */
+  /** The value follows from the evidence, and that is on the page. It may still be the wrong evidence. */
   verified: boolean;
   /** From 0 to 1. Answers with more are more often right, but it is not their chance of being so. */
   confidence: number;
 }
 
-export type PageReading = Reading & { page: number };
+export interface PageReading extends Reading {
+  page: number;
+  boxes?: (Box | null)[];
+  /** How well the page's words are known, if at all. OCR misreads, and a text layer does not cover pictures. */
+  check?: "exact" | "rough";
+}
 
 export function needsEvidenceOnly({ formula, type }: Field): boolean {
   return formula !== undefined || type === "list";
 }
 
-export function resultOf(field: Field, readings: PageReading[]): FieldResult<unknown> {
-  const found = readings.filter((reading) => !isAbsent(reading));
+/** `retrieved` are the pages that were read, where those are not all. */
+export function resultOf(field: Field, readings: PageReading[], retrieved?: number[]): FieldResult<unknown> {
+  const found = readings.filter((reading) => !isAbsent(reading)).sort((a, b) => a.page - b.page);
   const evidence = found.flatMap((reading) => reading.evidence);
   const evidencePages = found.flatMap((reading) => reading.evidence.map(() => reading.page));
-  const working = { evidence, evidencePages, page: evidencePages[0] ?? null };
+  const evidenceBoxes = found.flatMap(({ evidence, boxes }) => evidence.map((_, index) => boxes?.[index] ?? null));
+  const working = { evidence, evidencePages, evidenceBoxes, page: evidencePages[0] ?? null };
   const confidence = readings.reduce((product, reading) => product * reading.confidence, 1);
   const nothing = (reason: string) => ({
     value: null,
@@ -48,17 +58,28 @@ export function resultOf(field: Field, readings: PageReading[]): FieldResult<unk
   // A page that could not be read may hold part of a sum, or the true value.
   const failed = found.find(({ fault }) => fault);
   if (failed) return { ...nothing(`page ${failed.page}: ${failed.fault}`), confidence: 0 };
-  if (found.length === 0) return { ...nothing("the model found it on no page"), confidence };
+  const searched = retrieved ? `none of the pages that best match it (${retrieved.join(", ")})` : "no page";
+  if (found.length === 0) return { ...nothing(`the model found it on ${searched}`), confidence };
+  const [invented, unseen] = [findMissing(found, "exact"), findMissing(found, "rough")];
+  if (invented) return { ...nothing(`"${invented.piece}" is not on page ${invented.page}`), confidence: 0 };
   try {
     const { value, steps } = derive(field, found, evidence);
     const checked = field.constraint?.safeParse(value) ?? { success: true, data: value };
     if (!checked.success)
       throw new InputError(`${JSON.stringify(value)} breaks the schema: ${checked.error.issues[0]?.message}`);
-    return { value: checked.data, ...working, steps, verified: true, confidence };
+    const doubt = unseen && { reason: `"${unseen.piece}" was not found among the words of page ${unseen.page}` };
+    return { value: checked.data, ...doubt, ...working, steps, verified: !doubt, confidence };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     return { ...nothing(error.message), confidence: 0 };
   }
+}
+
+function findMissing(found: PageReading[], check: PageReading["check"]): { piece: string; page: number } | undefined {
+  const checked = found.filter((reading) => reading.check === check);
+  return checked.flatMap(({ evidence, boxes, page }) =>
+    evidence.flatMap((piece, index) => (boxes?.[index] ? [] : { piece, page })),
+  )[0];
 }
 
 function derive(field: Field, found: PageReading[], evidence: string[]): { value: Value; steps: Step[] } {

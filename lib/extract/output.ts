@@ -64,7 +64,7 @@ function overview(results: Results, fields: Field[], showList: (rows: unknown[])
     return [
       file,
       ...each.map((result) => (Array.isArray(result?.value) ? showList(result.value) : cellOf(result?.value))),
-      ...each.map((result) => (result?.verified ? Number(result.confidence.toFixed(3)) : null)),
+      ...each.map((result) => (result && result.value !== null ? Number(result.confidence.toFixed(3)) : null)),
       error ?? (reasons.join("; ") || null),
     ];
   });

@@ -9,7 +9,10 @@ import { partsOf } from "./chat.ts";
 import type { Messages, ReplyForm, Responder, ResponderSettings } from "./responder.ts";
 
 const Completion = z.object({
-  choices: z.tuple([z.object({ message: z.object({ content: z.string().nullish() }), finish_reason: z.string().nullish() })], z.unknown()),
+  choices: z.tuple(
+    [z.object({ message: z.object({ content: z.string().nullish() }), finish_reason: z.string().nullish() })],
+    z.unknown(),
+  ),
   usage: z.object({ prompt_tokens: z.number(), completion_tokens: z.number() }).partial().nullish(),
 });
 
@@ -98,6 +101,8 @@ function toWire({ role, content }: Messages[number]): OpenAI.ChatCompletionMessa
   const urlOf = (png: Uint8Array) => `data:image/png;base64,${Buffer.from(png).toString("base64")}`;
   return {
     role: "user",
-    content: parts.map((part) => (part.type === "text" ? part : { type: "image_url", image_url: { url: urlOf(part.image) } })),
+    content: parts.map((part) =>
+      part.type === "text" ? part : { type: "image_url", image_url: { url: urlOf(part.image) } },
+    ),
   };
 }

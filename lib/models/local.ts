@@ -36,7 +36,10 @@ export class LocalResponder implements Responder {
     this.seesPictures = settings.pictures !== false && Boolean(checkpoint.spec.tower);
     this.isUntrained = !model.adapter;
     const turn = { role: "user", content: "?" } as const;
-    const [now, later] = [processor.prompt([turn]), processor.prompt([turn, { role: "assistant", content: "!" }, turn])];
+    const [now, later] = [
+      processor.prompt([turn]),
+      processor.prompt([turn, { role: "assistant", content: "!" }, turn]),
+    ];
     const shared = now.findIndex((token, index) => token !== later[index]);
     this.#tail = shared < 0 ? 1 : now.length - shared;
   }
@@ -57,11 +60,18 @@ export class LocalResponder implements Responder {
     const [prompt = { ...prepared, images: [] }] = await model.load([prepared]);
     const starts = openings.map((opening) => this.#tokensOf(opening));
     const key = [Number.parseInt(digest(JSON.stringify(prompt.tokens)).slice(0, 12), 16)];
-    const [[completion] = []] = await sample(model, [{ prompt, key, openings: starts, keep: prompt.tokens.length - this.#tail }], {
-      // No limit may cut an opening short.
-      maxTokens: Math.max(Math.min(maxTokens, settings.maxTokens ?? maxTokens), ...starts.map(({ length }) => length)),
-      ...{ temperature: settings.temperature ?? 0, assistant, signal },
-    });
+    const [[completion] = []] = await sample(
+      model,
+      [{ prompt, key, openings: starts, keep: prompt.tokens.length - this.#tail }],
+      {
+        // No limit may cut an opening short.
+        maxTokens: Math.max(
+          Math.min(maxTokens, settings.maxTokens ?? maxTokens),
+          ...starts.map(({ length }) => length),
+        ),
+        ...{ temperature: settings.temperature ?? 0, assistant, signal },
+      },
+    );
     usage.calls++;
     usage.promptTokens += prompt.tokens.length;
     usage.completionTokens += completion?.tokens.length ?? 0;

@@ -53,11 +53,18 @@ export const responderSettings = modelSettings.extend({
   endpoint: z
     .url({ protocol: /^https?$/ })
     .optional()
-    .describe("an OpenAI-compatible API, such as http://127.0.0.1:8080/v1, which is then sent the pages; its key is DOCHOP_API_KEY"),
-  context: count.min(2048).default(32_768).describe("the most tokens in a conversation; a local model's own limit also holds"),
+    .describe(
+      "an OpenAI-compatible API, such as http://127.0.0.1:8080/v1, which is then sent the pages; its key is DOCHOP_API_KEY",
+    ),
+  context: count
+    .min(2048)
+    .default(32_768)
+    .describe("the most tokens in a conversation; a local model's own limit also holds"),
   pictures: z.boolean().optional().describe("show the model pictures of pages, as well as their text; on by default"),
   temperature: z.number().min(0).optional().describe("0 for a local model by default, and the endpoint's own default"),
-  maxTokens: count.optional().describe("the most tokens in any reply; 4096 for an endpoint, whose model may think first"),
+  maxTokens: count
+    .optional()
+    .describe("the most tokens in any reply; 4096 for an endpoint, whose model may think first"),
   concurrency: count.max(256).default(4).describe("the most requests that an endpoint has at once"),
   timeout: z.number().positive().max(86_400).default(120).describe("the seconds that an endpoint has for a request"),
   retries: z.int().min(0).max(20).default(4).describe("after a 429, a server's error or a time-out"),
@@ -69,7 +76,8 @@ export type ResponderSettings = Omit<z.output<typeof responderSettings>, "model"
 export async function openResponder(settings: ResponderSettings, reporting: Reporting): Promise<Responder> {
   const { endpoint, model, adapter } = settings;
   if (endpoint === undefined) return (await import("./local.ts")).LocalResponder.open(settings, reporting);
-  if (typeof model !== "string") throw new InputError("An endpoint needs `model`: the name that it knows the model by.");
+  if (typeof model !== "string")
+    throw new InputError("An endpoint needs `model`: the name that it knows the model by.");
   if (adapter !== undefined) throw new InputError("An adapter cannot be used with an endpoint.");
   return new (await import("./hosted.ts")).HostedResponder({ ...settings, endpoint, model });
 }

@@ -58,7 +58,9 @@ export async function sample(
 
   const generation = {
     ...model.policy({ adapter }),
-    requests: requests.map(({ key, hints = [], ...request }) => ({ ...request, hints,
+    requests: requests.map(({ key, hints = [], ...request }) => ({
+      ...request,
+      hints,
       key: [seed, ...key],
       samples: settings.samples,
     })),

@@ -7,7 +7,11 @@ const [k1, b] = [1.2, 0.75];
  * Searching a string is so fast that there is no inverted index to build or load, and a term may then be a phrase.
  * A text that is shorter than the mean gains no more than one of half the mean: a nearly empty page is no better for it.
  */
-export function bm25(texts: readonly string[], terms: readonly string[], weightOf?: (term: string) => number): number[] {
+export function bm25(
+  texts: readonly string[],
+  terms: readonly string[],
+  weightOf?: (term: string) => number,
+): number[] {
   const scores = texts.map(() => 0);
   const mean = sum(texts.map(({ length }) => length)) / texts.length;
   for (const term of new Set(terms)) {

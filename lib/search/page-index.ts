@@ -35,7 +35,9 @@ export function indexOf(document: Document, reporting: Reporting = {}): Promise<
     const entries = [];
     for await (const page of document.pages(reporting)) entries.push(entryOf(page));
     const step = Math.ceil(entries.length / 50);
-    const language = languageOf(entries.flatMap(({ body }, index) => (index % step ? [] : body.slice(0, 1000))).join("\n"));
+    const language = languageOf(
+      entries.flatMap(({ body }, index) => (index % step ? [] : body.slice(0, 1000))).join("\n"),
+    );
     const terms = new Terms(language);
     const pages = entries.map(({ body, titles, ...entry }) => ({
       ...entry,
@@ -47,7 +49,14 @@ export function indexOf(document: Document, reporting: Reporting = {}): Promise<
   });
 }
 
-function entryOf({ text, elements, words, height, label, garbledText = "" }: PageWithWords): Omit<IndexedPage, "grams"> {
+function entryOf({
+  text,
+  elements,
+  words,
+  height,
+  label,
+  garbledText = "",
+}: PageWithWords): Omit<IndexedPage, "grams"> {
   const titles = elements.filter(({ type }) => type === "heading" || type === "caption");
   const parts = elements.flatMap(({ type, text }): IndexedPage["parts"] => {
     const opening = openingOf(text);
@@ -56,7 +65,10 @@ function entryOf({ text, elements, words, height, label, garbledText = "" }: Pag
     return number ? [{ kind: "section", name: "", number: number.toLowerCase() }] : [];
   });
   // A small page may be printed on a large sheet, so its margins are also wherever its text starts and ends.
-  const [first, last] = [Math.min(...elements.map(({ box }) => box[1])), Math.max(...elements.map(({ box }) => box[3]))];
+  const [first, last] = [
+    Math.min(...elements.map(({ box }) => box[1])),
+    Math.max(...elements.map(({ box }) => box[3])),
+  ];
   const [head, foot] = [Math.max(0.12 * height, first + 0.03 * height), Math.min(0.88 * height, last - 0.03 * height)];
   const inMargins = words.filter(([, , top, , bottom]) => bottom < head || top > foot);
   const entries = text.match(/(?:\. ?){4,}\s*\|? ?\d+|\), \d+\b/g)?.length ?? 0;
@@ -65,7 +77,10 @@ function entryOf({ text, elements, words, height, label, garbledText = "" }: Pag
     body: `${text}\n${garbledText}`,
     titles: [...titles.map((title) => title.text), ...elements.map(({ type }) => wordsForKind[type] ?? "")].join("\n"),
     parts: parts.map(({ kind, name, number }) => ({ kind, name, number })),
-    numbers: [...(label ? [label.toLowerCase()] : []), ...inMargins.map(([word]) => withPlainDigits(word)).filter((word) => /^\d{1,5}$/.test(word))],
+    numbers: [
+      ...(label ? [label.toLowerCase()] : []),
+      ...inMargins.map(([word]) => withPlainDigits(word)).filter((word) => /^\d{1,5}$/.test(word)),
+    ],
     isListing: entries >= 8 || titles.some((title) => /^(table of )?contents$/i.test(title.text)),
   };
 }

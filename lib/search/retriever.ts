@@ -43,7 +43,10 @@ export class Retriever {
     this.#bodies = index.pages.map(({ body }) => body);
     this.#passages = this.#bodies.flatMap((body, place) => {
       const terms = body.trim().split(" ");
-      const starts = Array.from({ length: Math.ceil((2 * terms.length) / passageLength) }, (_, half) => (half * passageLength) / 2);
+      const starts = Array.from(
+        { length: Math.ceil((2 * terms.length) / passageLength) },
+        (_, half) => (half * passageLength) / 2,
+      );
       return starts.map((start) => ({ place, text: textOfTerms(terms.slice(start, start + passageLength)) }));
     });
   }
@@ -71,7 +74,11 @@ export class Retriever {
   #byWords(query: string): number[] {
     const { pages } = this.index;
     const [terms, rarity] = [this.#terms.of(query), rarityIn(this.#bodies)];
-    const ofPassages = bm25(this.#passages.map(({ text }) => text), terms, rarity);
+    const ofPassages = bm25(
+      this.#passages.map(({ text }) => text),
+      terms,
+      rarity,
+    );
     const bestPassage = pages.map(() => 0);
     for (const [index, { place }] of this.#passages.entries())
       bestPassage[place] = Math.max(bestPassage[place] ?? 0, ofPassages[index] ?? 0);
@@ -80,15 +87,31 @@ export class Retriever {
       [1, bm25(this.#bodies, terms)],
       [weights.passage, bestPassage],
       [weights.pairs, bm25(this.#bodies, pairsOf(terms))],
-      [weights.titles, bm25(pages.map(({ titles }) => titles), terms)],
-      [weights.grams, bm25(pages.map(({ grams }) => grams), gramsOf(query))],
+      [
+        weights.titles,
+        bm25(
+          pages.map(({ titles }) => titles),
+          terms,
+        ),
+      ],
+      [
+        weights.grams,
+        bm25(
+          pages.map(({ grams }) => grams),
+          gramsOf(query),
+        ),
+      ],
     ];
     const own = pages.map(
       ({ isListing }, place) =>
-        (isListing ? weights.listing : 1) * parts.reduce((total, [weight, scores]) => total + weight * (scores[place] ?? 0), 0),
+        (isListing ? weights.listing : 1) *
+        parts.reduce((total, [weight, scores]) => total + weight * (scores[place] ?? 0), 0),
     );
     // Tables and sections run on to the next page. A page never overtakes the neighbour that it borrows from.
-    return own.map((score, place) => score + weights.neighbour * Math.max(0, Math.max(own[place - 1] ?? 0, own[place + 1] ?? 0) - score));
+    return own.map(
+      (score, place) =>
+        score + weights.neighbour * Math.max(0, Math.max(own[place - 1] ?? 0, own[place + 1] ?? 0) - score),
+    );
   }
 }
 

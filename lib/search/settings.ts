@@ -15,4 +15,6 @@ export const retrievalSettings = z.strictObject({
   ...documentSettings.shape,
 });
 
-export const searchSettings = retrievalSettings.extend(modelSettings.pick({ device: true, dtype: true, maxPixels: true }).shape);
+export const searchSettings = retrievalSettings.extend(
+  modelSettings.pick({ device: true, dtype: true, maxPixels: true }).shape,
+);

@@ -45,7 +45,11 @@ export class Terms {
     if (known) return known;
     const isLatin = /^[a-z]{3,40}$/.test(word) && this.language !== "vi";
     const root = (isLatin && this.#indonesian?.stem(word)) || word;
-    const stem = isLatin ? this.#english.stem(root) : /^\p{sc=Tamil}{3,40}$/u.test(word) ? this.#tamil.stem(word) : word;
+    const stem = isLatin
+      ? this.#english.stem(root)
+      : /^\p{sc=Tamil}{3,40}$/u.test(word)
+        ? this.#tamil.stem(word)
+        : word;
     this.#stems.set(word, stem || word);
     return stem || word;
   }
@@ -60,7 +64,11 @@ const notLatin = new RegExp(`(?:${unspaced.source}|\\p{sc=Tamil})+`, "gu");
 
 /** Overlapping pieces of the scripts whose words are hard to find or to read: they match whatever the segmenter or OCR did. */
 export function gramsOf(text: string): string[] {
-  return (folded(text).replace(/[\s\p{Cf}]/gu, "").match(notLatin) ?? []).flatMap((run) => {
+  return (
+    folded(text)
+      .replace(/[\s\p{Cf}]/gu, "")
+      .match(notLatin) ?? []
+  ).flatMap((run) => {
     const [letters, size] = [[...run], /\p{sc=Han}/u.test(run) ? 2 : 4];
     return letters.slice(size - 1).map((_, start) => letters.slice(start, start + size).join(""));
   });

@@ -116,11 +116,13 @@ ops::Distribution read_distribution(const Reader& in, const Model& model) {
 Generation read_generation(const Reader& in, const Model& model) {
   Generation generation;
   generation.requests = in["requests"].list([](const Reader& request) {
-    return Generation::Request{read_prompt(request["prompt"]), read_key(request["key"]),
-                               request["hints"].list(&Reader::numbers<int32_t>),
-                               std::vector<Completion>(request["samples"].integer()),
- request["openings"].absent() ? std::vector<Tokens>() : request["openings"].list(&Reader::numbers<int32_t>),
- request["keep"].absent() ? 0 : request["keep"].integer()};
+    return Generation::Request{
+        read_prompt(request["prompt"]),
+        read_key(request["key"]),
+        request["hints"].list(&Reader::numbers<int32_t>),
+        std::vector<Completion>(request["samples"].integer()),
+        request["openings"].absent() ? std::vector<Tokens>() : request["openings"].list(&Reader::numbers<int32_t>),
+        request["keep"].absent() ? 0 : request["keep"].integer()};
   });
   generation.distribution = read_distribution(in["distribution"], model);
   generation.stop_tokens = in["stopTokens"].numbers<int32_t>();

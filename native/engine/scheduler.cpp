@@ -9,7 +9,7 @@ constexpr int64_t kEnoughSequences = 64;     // more join only to keep a page to
 constexpr int64_t kPromptRowsPerPass = 512;  // more pages wait for the next pass
 constexpr int64_t kLongestDraft = 16;
 constexpr int64_t kMostPassesAhead = 8;
-constexpr float kForbidden = -1e9f;          // a logit; it is finite, so that a softmax may start anywhere
+constexpr float kForbidden = -1e9f;      // a logit; it is finite, so that a softmax may start anywhere
 constexpr double kCostOfWaiting = 0.05;  // for the host to read a GPU's tokens, as a share of a pass
 
 // Arithmetic rate over memory bandwidth, in rows. A constant, because a measured one would make batches depend on
@@ -151,7 +151,8 @@ int64_t Scheduler::passes_ahead(const std::vector<Row>& rows, const std::vector<
   double drafted = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
     const Sequence& sequence = *rows[i].sequences[0];
-    if (!sequence.call->pause_tokens.empty() || !sequence.request->allowed_after(sequence.completion->tokens).empty()) return 1;
+    if (!sequence.call->pause_tokens.empty() || !sequence.request->allowed_after(sequence.completion->tokens).empty())
+      return 1;
     passes = std::min(passes, sequence.call->max_tokens - std::ssize(sequence.completion->tokens));
     for (size_t j = 0; j < draft_lengths[i]; ++j) drafted += rows[i].draft[j].chance;
   }

@@ -22,7 +22,7 @@ struct Node {
   int32_t holds = 0;  // a node lives while it is held or has children
   bool computed = false;
   bool kept = false;  // a later prompt may continue from here
-  int64_t row = -1;  // in the pass that computes it
+  int64_t row = -1;   // in the pass that computes it
 
   // A recurrent model's state on either side of this token. Each is kept only as long as a pass may need it.
   std::shared_ptr<const ops::RecurrentState> before;

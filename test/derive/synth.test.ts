@@ -7,6 +7,7 @@ import { readExamples } from "../../lib/derive/examples.ts";
 import { scoreCompletion } from "../../lib/derive/rewards.ts";
 import { synth } from "../../lib/derive/synth/index.ts";
 import { Random } from "../../lib/derive/synth/random.ts";
+import { rewordDescription, rewordPage } from "../../lib/derive/synth/reword.ts";
 import { inventSimple } from "../../lib/derive/synth/simple.ts";
 import { inventVaried, wordsOn } from "../../lib/derive/synth/varied.ts";
 import { renderTrace } from "../../lib/derive/trace.ts";
@@ -91,4 +92,20 @@ test("a folder with other data is left as it was", async () => {
 
 test.each([0, 1.5, Number.NaN])("a count of %d is refused", async (count) => {
   await expect(synth({ count, out: await folderWith() })).rejects.toThrow("synth: count: ");
+});
+
+test("rewording a training page never gives a wording of the test split, and changes no value", () => {
+  const pages = (heldOut) => Array.from({ length: 250 }, (_, seed) => inventVaried(new Random(String(seed)), heldOut));
+  const tested = new Set(pages(true).flatMap(({ labels }) => labels.map(({ field }) => field.description)));
+  const random = new Random("reword");
+  const numbersOn = (page) =>
+    wordsOn(page)
+      .filter((word) => /\d/.test(word))
+      .sort();
+  for (const { page, labels } of pages(false)) {
+    expect(
+      labels.map(({ field }) => rewordDescription(field.description, random)).filter((each) => tested.has(each)),
+    ).toEqual([]);
+    expect(numbersOn(rewordPage(page, random))).toEqual(numbersOn(page));
+  }
 });

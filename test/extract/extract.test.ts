@@ -4,12 +4,12 @@ import { appendFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import readExcelFile from "read-excel-file/node";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { z } from "zod";
 import { evaluate, extract, loadModel, train } from "../../lib/index.ts";
 import { toJsonLines } from "../../lib/json-lines.ts";
 import { folderWith } from "../derive/support.ts";
-import { pdfOf } from "../documents/support.ts";
+import { pdfOf, text } from "../documents/support.ts";
 import { fixture } from "../models/helpers.ts";
 
 const schema = [
@@ -60,7 +60,7 @@ const documents = () => folderWith({ "1.pdf": pdfOf(box), "2.pdf": "not one", "3
 test("pages are joined, a blank one is passed over, and a bad file loses nothing else", async () => {
   const [one, bad, three] = await extract({ files: await documents(), schema, model });
   expect(one.fields).toMatchObject({
-    a: { value: -5, verified: true },
+    a: { value: -5, verified: false, evidenceBoxes: [null, null] },
     b: { value: [{ name: "=x", n: 3 }] },
     c: { value: "007" },
   });
@@ -142,4 +142,32 @@ test("eval agrees, and resumes from its progress file", async () => {
     await evaluate({ ...options, onProgress: (each) => each.task === "evaluating" && done.push(each.done) }),
   ).toEqual(first);
   expect(done).toEqual([3]);
+});
+
+describe("evidence is looked for on the page", () => {
+  // The model says 4, -9 and 007 of any page like the one that it learned.
+  const printed = (...words) => [...box, ...words.map((word, line) => text(word, 530, 100 + 20 * line))];
+  const fieldsOf = async (pages, options) =>
+    (await extract({ files: await folderWith({ "1.pdf": pdfOf(...pages) }), schema, model, ...options }))[0].fields;
+
+  test("what is there gets its box, and what is not gives no value", async () => {
+    const { a, c } = await fieldsOf([printed("4", "-9", "007")]);
+    expect(a).toMatchObject({ value: -5, verified: true });
+    expect(a.evidenceBoxes.map(([left, , , bottom]) => [left, bottom])).toEqual([
+      [530, 102],
+      [530, 122],
+    ]);
+    expect(c.value).toBe("007");
+    expect((await fieldsOf([printed("4", "-8")])).a).toMatchObject({ value: null, reason: '"-9" is not on page 1' });
+  });
+
+  test("in a long document, a printed field is asked of the best pages, and a sum of all", async () => {
+    const pages = Array.from({ length: 21 }, (_, place) =>
+      printed("4", "-9", "007", place === 12 ? "Code Sum" : "other"),
+    );
+    const { a, c } = await fieldsOf(pages, { schema: [schema[0], schema[2]] });
+    expect(c).toMatchObject({ value: "007", evidencePages: [12, 13, 14] });
+    expect(a.value).toBe(-5 * 21);
+    expect(a.evidencePages).toEqual(pages.flatMap((_, place) => [place + 1, place + 1]));
+  });
 });

@@ -28,6 +28,7 @@ test("a derived value comes with its working", () => {
       value: 1230,
       evidence: ["1.234,50", "(4,50)"],
       evidencePages: [1, 1],
+      evidenceBoxes: [null, null],
       page: 1,
       verified: true,
       confidence: 0.5,

@@ -19,11 +19,14 @@ export function columnsOf(runs: Run[], depth = 0): Run[][] {
   const isTableRow = (band?: Band) =>
     band !== undefined &&
     band.runs.length > 2 &&
-    !band.runs.some((run) => isProse(run) && Math.min(...[run.box[0], run.box[2]].map((x) => Math.abs(x - gutter))) < 5 * run.size) &&
+    !band.runs.some(
+      (run) => isProse(run) && Math.min(...[run.box[0], run.box[2]].map((x) => Math.abs(x - gutter))) < 5 * run.size,
+    ) &&
     sides(band.runs, gutter).every((side) => side.length > 0);
   const spans = (band: Band, index: number) =>
     crosses(band, gutter) ||
-    (isTableRow(band) && [bands[index - 1], bands[index + 1]].some((next) => next && (isTableRow(next) || crosses(next, gutter))));
+    (isTableRow(band) &&
+      [bands[index - 1], bands[index + 1]].some((next) => next && (isTableRow(next) || crosses(next, gutter))));
 
   const stretches: { runs: Run[]; spans: boolean }[] = [];
   for (const [index, band] of bands.entries()) {
@@ -67,9 +70,11 @@ function findGutter(bands: Band[]): number | undefined {
     const [few, many] = lines(left) < lines(right) ? [left, right] : [right, left];
     const score = 4 * lines(few) + lines(many);
     if (score <= best.score || few.length < (lines(few) > 0 ? 1 : 3)) continue;
-    const linesUp = (run: Run) => many.some(({ box }) => onOneLine(box, run.box) && Math.abs(box[3] - run.box[3]) < 0.15 * run.size);
+    const linesUp = (run: Run) =>
+      many.some(({ box }) => onOneLine(box, run.box) && Math.abs(box[3] - run.box[3]) < 0.15 * run.size);
     const isBeside = (run: Run) => many.some(({ box }) => box[1] < run.box[3] && box[3] > run.box[1]);
-    const isGutter = lines(few) >= 3 || (lines(many) >= 6 && few.filter(linesUp).length < 0.5 * few.filter(isBeside).length);
+    const isGutter =
+      lines(few) >= 3 || (lines(many) >= 6 && few.filter(linesUp).length < 0.5 * few.filter(isBeside).length);
     if (isGutter) best = { x, score };
   }
   return best.x;

@@ -1,13 +1,13 @@
 /** A page's words as elements in reading order. It goes by geometry and type alone: no model is run. */
 import { sum } from "../../engine/cost.ts";
-import type { Layer } from "../pdfium/layer.ts";
-import { gridsOf } from "./grids.ts";
-import { Slant } from "./slant.ts";
 import { around, type Box, holdsMiddleOf, median, rounded, sharedWidth, type Word, widthOf } from "../geometry.ts";
+import type { Layer } from "../pdfium/layer.ts";
 import { openingOf } from "../references.ts";
 import { columnsOf } from "./columns.ts";
 import { figuresOf } from "./figures.ts";
+import { gridsOf } from "./grids.ts";
 import { type Row, type Run, rowsOf, runsOf, textOf } from "./runs.ts";
+import { Slant } from "./slant.ts";
 import { cellsOf, tableLength } from "./tables.ts";
 
 export interface Element {
@@ -54,15 +54,23 @@ export function elementsOf(page: number, layer: Layer, isScan: boolean): Element
   const found = columnsOf([...runsOf(upright), ...wholes]).flatMap((column) => readColumn(rowsOf(column), body));
   if (sideways.length > 0)
     found.push({ type: "paragraph", box: around(sideways), text: sideways.map(({ text }) => text).join(" ") });
-  return withCharts(found).map((element, index) => ({ id: `p${page}e${index + 1}`, ...element, box: rounded(slant.restore(element.box)) }));
+  return withCharts(found).map((element, index) => ({
+    id: `p${page}e${index + 1}`,
+    ...element,
+    box: rounded(slant.restore(element.box)),
+  }));
 }
 
 /** A chart of plain bars leaves only its labels, which line up as a table's cells do. Its caption tells them apart. */
 function withCharts(found: Found[]): Found[] {
   return found.map((element, index) => {
-    const [before, after] = [found[index - 1], found[index + 1]].map((next) => next?.type === "caption" && openingOf(next.text)?.kind);
+    const [before, after] = [found[index - 1], found[index + 1]].map(
+      (next) => next?.type === "caption" && openingOf(next.text)?.kind,
+    );
     const isChart = element.type === "table" && after === "figure" && before !== "table";
-    return isChart ? { type: "figure", box: element.box, text: (element.rows ?? []).flat().filter(Boolean).join(" ") } : element;
+    return isChart
+      ? { type: "figure", box: element.box, text: (element.rows ?? []).flat().filter(Boolean).join(" ") }
+      : element;
   });
 }
 
@@ -85,7 +93,8 @@ function readColumn(rows: Row[], body: Body): Found[] {
     const length = isEquation(row) ? 0 : tableLength(rows, index);
     const [{ whole, words }] = row.runs as [Run];
     if (length > 0 || whole || startsBlock(row, lines, leading, body)) endBlock();
-    if (whole) found.push(whole.rows ? tableOf(row.box, whole.rows) : { type: "figure", box: row.box, text: textOf(words) });
+    if (whole)
+      found.push(whole.rows ? tableOf(row.box, whole.rows) : { type: "figure", box: row.box, text: textOf(words) });
     else if (length === 0) lines.push(row);
     else {
       const table = rows.slice(index, index + length);
@@ -139,6 +148,10 @@ function typeOf(text: string, lines: Row[], body: Body): Element["type"] {
 function isEquation(row: Row): boolean {
   const words = wordsIn(row).map(({ text }) => text);
   const text = words.join("");
-  if (!/[=≤≥≈∝∈←→]/.test(text) || !/[\p{sc=Greek}\u2200-\u22ff\u{1d400}-\u{1d7ff}×^]|\(\d+\)$| [+−] /u.test(words.join(" "))) return false;
+  if (
+    !/[=≤≥≈∝∈←→]/.test(text) ||
+    !/[\p{sc=Greek}\u2200-\u22ff\u{1d400}-\u{1d7ff}×^]|\(\d+\)$| [+−] /u.test(words.join(" "))
+  )
+    return false;
   return sum(words.map((word) => (/^\p{L}{3,}[.,]?$/u.test(word) ? word.length : 0))) < 0.3 * text.length;
 }

@@ -28,7 +28,9 @@ export function gridsOf(rules: Box[], words: Word[]): Grid[] {
       cells[ys.findLastIndex((top) => top <= y)]?.[xs.findLastIndex((left) => left <= wall)]?.push(word);
     }
     const filled = cells.filter((row) => row.some((cell) => cell.length > 0));
-    const rows = filled.map((row) => row.filter((_, column) => filled.some((each) => each[column]?.length)).map((cell) => textOf(cell)));
+    const rows = filled.map((row) =>
+      row.filter((_, column) => filled.some((each) => each[column]?.length)).map((cell) => textOf(cell)),
+    );
     return isTable(rows) ? [{ box, rows }] : [];
   });
 }

@@ -38,7 +38,8 @@ export function cellsOf(rows: Row[]): string[][] {
 
   const table = rows.map(({ runs }) => {
     const cells = columns.map((): Word[] => []);
-    for (const { box, words } of runs) cells[columns.findIndex((column) => sharedWidth(column, box) > 0)]?.push(...words);
+    for (const { box, words } of runs)
+      cells[columns.findIndex((column) => sharedWidth(column, box) > 0)]?.push(...words);
     return cells.map((words) => textOf(words));
   });
   return joinHeadings(table, columns);

@@ -23,9 +23,13 @@ async function load(folder: string): Promise<PaddleOcrService> {
     throw new InputError(`${folder} must hold exactly one ${what}.`);
   };
   const model = async (part: string) =>
-    new Uint8Array(await readFile(only(new RegExp(`${part}.*\\.onnx$`), `.onnx file with "${part}" in its path`))).buffer;
+    new Uint8Array(await readFile(only(new RegExp(`${part}.*\\.onnx$`), `.onnx file with "${part}" in its path`)))
+      .buffer;
   const [detection, recognition] = [await model("det"), await model("rec")];
-  const list = only(/rec.*inference\.yml$|(dict|keys)[^/]*\.txt$/, "dictionary: a *dict*.txt, or the recogniser's inference.yml");
+  const list = only(
+    /rec.*inference\.yml$|(dict|keys)[^/]*\.txt$/,
+    "dictionary: a *dict*.txt, or the recogniser's inference.yml",
+  );
   const text = await readFile(list, "utf8");
   const letters = list.endsWith(".txt")
     ? text.replace(/\r?\n$/, "").split(/\r?\n/)

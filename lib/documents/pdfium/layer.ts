@@ -65,10 +65,16 @@ function readWords(page: number): StoredWord[] {
   const text = api.FPDFText_LoadPage(page);
   const words: StoredWord[] = [];
   let [word, last]: [StoredWord?, Box?] = [];
+  let widestGap = 0.5; // within a word, in ems
   for (let index = 0, count = api.FPDFText_CountChars(text); index < count; index++) {
     const code = api.FPDFText_GetUnicode(text, index);
     const isUnmapped = code === 0 || code > 0x10ffff || api.FPDFText_HasUnicodeMapError(text, index) === 1;
     const letter = code === lineEndHyphen ? "-" : isUnmapped && code !== 32 ? "\ufffd" : String.fromCodePoint(code);
+    // PDFium guesses at spaces that the file does not have, and sometimes puts one between letters that touch.
+    if (code === 32 && api.FPDFText_IsGenerated(text, index) === 1) {
+      widestGap = 0.04;
+      continue;
+    }
     if (letter.trim() === "" || !api.FPDFText_GetLooseCharBox(text, index, scratch)) {
       word = undefined;
       continue;
@@ -76,16 +82,22 @@ function readWords(page: number): StoredWord[] {
     const [left = 0, top = 0, right = 0, bottom = 0] = floats(4);
     const box: Box = [left, bottom, right, top];
     // A footnote's mark must not become the last digit of the number before it.
-    if (word?.quarters === 0 && last && /\d/.test(letter) && bottom - last[1] > 0.25 * word.size && top - bottom < 0.85 * (last[3] - last[1]))
+    if (
+      word?.quarters === 0 &&
+      last &&
+      /\d/.test(letter) &&
+      bottom - last[1] > 0.25 * word.size &&
+      top - bottom < 0.95 * (last[3] - last[1])
+    )
       word = undefined;
-    if (word && last && Math.min(sharedWidth(last, box), sharedHeight(last, box)) > -0.5 * word.size) {
+    if (word && last && Math.min(sharedWidth(last, box), sharedHeight(last, box)) > -widestGap * word.size) {
       word.text += letter;
       word.box = union(word.box, box);
     } else {
       word = { text: letter, box, ...styleOf(text, index) };
       words.push(word);
     }
-    last = box;
+    [last, widestGap] = [box, 0.5];
     if (code === lineEndHyphen) word = undefined;
   }
   api.FPDFText_ClosePage(text);
@@ -144,7 +156,18 @@ function readDrawings(page: number): Pick<Layer, "marks" | "rules"> {
 function placerOf(page: number, { width, height }: Size, turn: Turn): (box: Box) => Box {
   const [zoom, step] = [1000, 100];
   const at = (x: number, y: number) => {
-    api.FPDF_PageToDevice(page, 0, 0, Math.round(width * zoom), Math.round(height * zoom), turn, x, y, scratch, scratch + 4);
+    api.FPDF_PageToDevice(
+      page,
+      0,
+      0,
+      Math.round(width * zoom),
+      Math.round(height * zoom),
+      turn,
+      x,
+      y,
+      scratch,
+      scratch + 4,
+    );
     return Array.from(memory.HEAP32.subarray(scratch >> 2, (scratch >> 2) + 2), (value) => value / zoom);
   };
   const [origin, across, up] = [at(0, 0), at(step, 0), at(0, step)];

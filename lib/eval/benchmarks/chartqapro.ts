@@ -19,18 +19,35 @@ const Chart = z.object({
 export const charts = z.array(Chart);
 
 export function chartqapro(records: z.output<typeof charts>, locate: (name: string) => string): Benchmark {
-  const questions = records.map(({ Question, Answer, "Question Type": kind, Year, Paragraph, image, prediction }, index) => {
-    const answer = Answer.at(-1) ?? "";
-    // In a conversation, the earlier questions come with their answers.
-    const turns = Question.map((question, turn) => (turn < Question.length - 1 ? `${question} ${Answer[turn] ?? ""}` : question));
-    return {
-      ...{ id: String(index), document: typeof image === "string" ? locate(image) : image, answers: [answer], kind, prediction },
-      question: [Paragraph, ...turns].filter(Boolean).join("\n"),
-      score: (given: string) => relaxed(given, answer, kind === "Conversational" ? Year.slice(-1) : Year),
-    };
-  });
+  const questions = records.map(
+    ({ Question, Answer, "Question Type": kind, Year, Paragraph, image, prediction }, index) => {
+      const answer = Answer.at(-1) ?? "";
+      // In a conversation, the earlier questions come with their answers.
+      const turns = Question.map((question, turn) =>
+        turn < Question.length - 1 ? `${question} ${Answer[turn] ?? ""}` : question,
+      );
+      return {
+        ...{
+          id: String(index),
+          document: typeof image === "string" ? locate(image) : image,
+          answers: [answer],
+          kind,
+          prediction,
+        },
+        question: [Paragraph, ...turns].filter(Boolean).join("\n"),
+        score: (given: string) => relaxed(given, answer, kind === "Conversational" ? Year.slice(-1) : Year),
+      };
+    },
+  );
   const submission = (all: string[]) =>
-    JSON.stringify(records.slice(0, all.length).map(({ Answer, "Question Type": kind, Year }, index) => ({ Answer, "Question Type": kind, Year, prediction: own(all[index]) })));
+    JSON.stringify(
+      records.slice(0, all.length).map(({ Answer, "Question Type": kind, Year }, index) => ({
+        Answer,
+        "Question Type": kind,
+        Year,
+        prediction: own(all[index]),
+      })),
+    );
   return { name: "ChartQAPro", questions, isPictures: true, submission };
 }
 
@@ -45,8 +62,14 @@ function relaxed(prediction: string, answer: string, years: string[]): number {
   const [given, wanted] = [itemsOf(own(prediction)), itemsOf(answer)];
   const scores = wanted.slice(0, given.length).map((item, index) => {
     const guess = given[index] ?? "";
-    if (years[index % years.length]?.toUpperCase() === "YES") return Number(guess.trim().toLowerCase() === item.trim().toLowerCase());
-    const [a = "", b = ""] = [guess, item].map((text) => text.trim().replace(/^%+|%+$/g, "").trim());
+    if (years[index % years.length]?.toUpperCase() === "YES")
+      return Number(guess.trim().toLowerCase() === item.trim().toLowerCase());
+    const [a = "", b = ""] = [guess, item].map((text) =>
+      text
+        .trim()
+        .replace(/^%+|%+$/g, "")
+        .trim(),
+    );
     const [x, y] = [floatOf(a), floatOf(b)];
     if (x === undefined || y === undefined) return anls(a, b);
     return Number(y === 0 ? x === 0 : Math.abs(x - y) / Math.abs(y) <= 0.05);

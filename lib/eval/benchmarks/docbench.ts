@@ -18,14 +18,25 @@ const Line = z.object({
 
 export const lines = z.array(Line);
 
-const kinds = new Map(Object.entries({ "text-only": "text", "multimodal-t": "multimodal", "multimodal-f": "multimodal", multimodal: "multimodal", "meta-data": "metadata" }));
+const kinds = new Map(
+  Object.entries({
+    "text-only": "text",
+    "multimodal-t": "multimodal",
+    "multimodal-f": "multimodal",
+    multimodal: "multimodal",
+    "meta-data": "metadata",
+  }),
+);
 
 export function docbench(records: (z.output<typeof Line> & { pdf?: string })[]): Benchmark {
   const questions = records.map(({ question, answer, type, evidence, sys_ans, eval: verdict, pdf }, index) => ({
     ...{ id: String(index), document: pdf, question, answers: [answer], support: evidence, prediction: sys_ans },
     ...{ kind: kinds.get(type) ?? "unanswerable", verdict: verdict?.slice(0, 20).includes("1") },
   }));
-  const submission = (all: string[]) => toJsonLines(records.slice(0, all.length).map(({ pdf, eval: _, ...record }, index) => ({ ...record, sys_ans: all[index] })));
+  const submission = (all: string[]) =>
+    toJsonLines(
+      records.slice(0, all.length).map(({ pdf, eval: _, ...record }, index) => ({ ...record, sys_ans: all[index] })),
+    );
   return { name: "DocBench", questions, isJudged: true, submission };
 }
 
@@ -35,7 +46,9 @@ export async function readDocbenchFolder(folder: string): Promise<Benchmark | un
   const records = [];
   for (const file of numbers) {
     const name = (await readdir(join(folder, file))).find((each) => /\.pdf$/i.test(each));
-    const own = await readJsonLines(join(folder, file, `${file}_qa.jsonl`), (value, source) => parse(Line, value, source));
+    const own = await readJsonLines(join(folder, file, `${file}_qa.jsonl`), (value, source) =>
+      parse(Line, value, source),
+    );
     records.push(...own.map((record) => ({ ...record, file, pdf: name && join(folder, file, name) })));
   }
   return numbers.length > 0 ? docbench(records) : undefined;

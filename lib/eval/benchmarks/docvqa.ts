@@ -21,6 +21,7 @@ export function docvqa({ data }: z.output<typeof labels>, locate: (name: string)
     ...{ id: String(questionId), document: image && locate(image), question, answers, kind: question_types?.[0] },
     score: (prediction: string) => Math.max(0, ...answers.map((answer) => anls(prediction, answer))),
   }));
-  const submission = (all: string[]) => JSON.stringify(data.slice(0, all.length).map(({ questionId }, index) => ({ questionId, answer: all[index] })));
+  const submission = (all: string[]) =>
+    JSON.stringify(data.slice(0, all.length).map(({ questionId }, index) => ({ questionId, answer: all[index] })));
   return { name: "DocVQA", questions, isPictures: true, submission };
 }

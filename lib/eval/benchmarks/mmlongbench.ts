@@ -25,8 +25,17 @@ export function mmlongbench(records: z.output<typeof samples>, locate: (name: st
     kind: pages.length === 1 ? "single page" : answer === notAnswerable ? "unanswerable" : "cross page",
     score: (prediction: string) => scoreByFormat(prediction, answer, answer_format),
   }));
-  const submitted = (record: (typeof records)[number], pred?: string) => ({ ...record, evidence_pages: `[${record.evidence_pages.join(", ")}]`, pred });
-  return { name: "MMLongBench-Doc", questions, submission: (all) => JSON.stringify(records.slice(0, all.length).map((record, index) => submitted(record, all[index]))) };
+  const submitted = (record: (typeof records)[number], pred?: string) => ({
+    ...record,
+    evidence_pages: `[${record.evidence_pages.join(", ")}]`,
+    pred,
+  });
+  return {
+    name: "MMLongBench-Doc",
+    questions,
+    submission: (all) =>
+      JSON.stringify(records.slice(0, all.length).map((record, index) => submitted(record, all[index]))),
+  };
 }
 
 export function scoreByFormat(prediction: string, answer: string, format: z.output<typeof AnswerFormat>): number {
@@ -49,8 +58,18 @@ export function answeringF1(all: { answer: string; prediction: string; score: nu
 }
 
 function cleaned(text: string): string {
-  const bare = text.toLowerCase().trim().replace(/\s*\([^)]*\)/g, "").trim();
-  return bare.replace(/^['"]|['"]$/g, "").trim().replace(/^\$+/, "").trim().replace(/%+$/, "").trim();
+  const bare = text
+    .toLowerCase()
+    .trim()
+    .replace(/\s*\([^)]*\)/g, "")
+    .trim();
+  return bare
+    .replace(/^['"]|['"]$/g, "")
+    .trim()
+    .replace(/^\$+/, "")
+    .trim()
+    .replace(/%+$/, "")
+    .trim();
 }
 
 function isNear(given?: number, wanted?: number): boolean {
@@ -58,7 +77,10 @@ function isNear(given?: number, wanted?: number): boolean {
   const placesOf = (value: number) => floatText(value).split(".")[1]?.length ?? 3;
   return [wanted / 100, wanted, wanted * 100].some((each) => {
     const places = Math.max(2, Math.min(placesOf(given), placesOf(each)));
-    return Math.abs(given - each) <= 0.01 * Math.max(Math.abs(given), Math.abs(each)) || given.toFixed(places) === each.toFixed(places);
+    return (
+      Math.abs(given - each) <= 0.01 * Math.max(Math.abs(given), Math.abs(each)) ||
+      given.toFixed(places) === each.toFixed(places)
+    );
   });
 }
 
@@ -72,5 +94,7 @@ function nearness(given: string, wanted: string): number {
 }
 
 function needsExactMatch(answer: string): boolean {
-  return /https:\/\/|[ap]\.m\.|^page|(\.py|ipynb)$|^\d+([-\s]\d+)?$|^\d{4}[-\s]\d\d([-\s]\d\d)?$|^[\w.%+-]+@[a-z\d.-]+\.[a-z]{2,}$/.test(answer);
+  return /https:\/\/|[ap]\.m\.|^page|(\.py|ipynb)$|^\d+([-\s]\d+)?$|^\d{4}[-\s]\d\d([-\s]\d\d)?$|^[\w.%+-]+@[a-z\d.-]+\.[a-z]{2,}$/.test(
+    answer,
+  );
 }

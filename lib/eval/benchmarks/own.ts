@@ -20,13 +20,22 @@ export const OwnQuestion = z.object({
 });
 
 export function own(records: z.output<typeof OwnQuestion>[], locate: (name: string) => string): Benchmark {
-  const questions = records.map(({ id, pdf, question, answer, answer_format: format, language, kind, ...evidence }, index) => {
-    const answers = [answer].flat();
-    return {
-      ...{ id: id ?? String(index), document: locate(pdf), question, answers, language, kind },
-      ...{ pages: evidence.evidence_pages, elements: evidence.evidence_elements },
-      score: format && ((prediction: string) => Math.max(...answers.map((each) => scoreByFormat(prediction, each, format)))),
-    };
-  });
-  return { name: "questions", questions, submission: (all) => toJsonLines(questions.slice(0, all.length).map(({ id }, index) => ({ id, answer: all[index] }))) };
+  const questions = records.map(
+    ({ id, pdf, question, answer, answer_format: format, language, kind, ...evidence }, index) => {
+      const answers = [answer].flat();
+      return {
+        ...{ id: id ?? String(index), document: locate(pdf), question, answers, language, kind },
+        ...{ pages: evidence.evidence_pages, elements: evidence.evidence_elements },
+        score:
+          format &&
+          ((prediction: string) => Math.max(...answers.map((each) => scoreByFormat(prediction, each, format)))),
+      };
+    },
+  );
+  return {
+    name: "questions",
+    questions,
+    submission: (all) =>
+      toJsonLines(questions.slice(0, all.length).map(({ id }, index) => ({ id, answer: all[index] }))),
+  };
 }
