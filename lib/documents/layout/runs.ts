@@ -69,9 +69,10 @@ export function textOf(words: Word[], isCompound: (word: string) => boolean = ()
     const ends = `${last?.text.at(-1)}${word.text[0]}`;
     if (last && !sameLine && /\p{L}-$/u.test(last.text)) {
       if (/^\p{Ll}/u.test(word.text) && !isCompound(last.text + word.text)) text = text.slice(0, -1);
-    } else if (last && [...ends].every((letter) => unspaced.test(letter))) {
+    } else if (last && [...ends].every((letter) => unspaced.test(letter) || /[，。、；：？！（）]/.test(letter))) {
       // In Thai and Burmese, a space ends a phrase. In Chinese it means nothing.
-      if (sameLine && !/\p{sc=Han}/u.test(ends) && word.box[0] - last.box[2] > 0.25 * word.size) text += " ";
+      if (sameLine && /[\p{sc=Thai}\p{sc=Myanmar}]/u.test(ends) && word.box[0] - last.box[2] > 0.15 * word.size)
+        text += " ";
     } else if (last) text += " ";
     text += word.text;
   }

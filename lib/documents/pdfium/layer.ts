@@ -1,7 +1,7 @@
 /** What a PDF's page says of itself without being drawn: its words, its form fields' values, and where it has pictures. */
 import { sum } from "../../engine/cost.ts";
 import type { Size } from "../../engine/spec.ts";
-import { type Box, sharedHeight, sharedWidth, type Turn, union, type Word, widthOf } from "../geometry.ts";
+import { type Box, heightOf, sharedHeight, sharedWidth, type Turn, union, type Word, widthOf } from "../geometry.ts";
 import { api, floats, memory, scratch, textOf } from "./library.ts";
 
 /** As the page stands once it is turned so that most of its text is upright. */
@@ -64,44 +64,33 @@ export function readLayer(page: number, form: number): Layer {
 function readWords(page: number): StoredWord[] {
   const text = api.FPDFText_LoadPage(page);
   const words: StoredWord[] = [];
-  let [word, last]: [StoredWord?, Box?] = [];
-  let widestGap = 0.5; // within a word, in ems
+  // `last` is the box of the word's last letter, while the word may go on.
+  let [last, afterBreak]: [Box | undefined, boolean] = [undefined, false];
   for (let index = 0, count = api.FPDFText_CountChars(text); index < count; index++) {
     const code = api.FPDFText_GetUnicode(text, index);
     const isUnmapped = code === 0 || code > 0x10ffff || api.FPDFText_HasUnicodeMapError(text, index) === 1;
     const letter = code === lineEndHyphen ? "-" : isUnmapped && code !== 32 ? "\ufffd" : String.fromCodePoint(code);
-    // PDFium guesses at spaces that the file does not have, and sometimes puts one between letters that touch.
-    if (code === 32 && api.FPDFText_IsGenerated(text, index) === 1) {
-      widestGap = 0.04;
-      continue;
+    if (letter === "\r" || letter === "\n") afterBreak = true;
+    else if (letter.trim() === "" || !api.FPDFText_GetLooseCharBox(text, index, scratch)) last = undefined;
+    else {
+      const [left = 0, top = 0, right = 0, bottom = 0] = floats(4);
+      const [box, word] = [[left, bottom, right, top] as Box, words.at(-1)];
+      if (word && last && continues(word, last, letter, box, afterBreak))
+        [word.text, word.box] = [word.text + letter, union(word.box, box)];
+      else words.push({ text: letter, box, ...styleOf(text, index) });
+      [last, afterBreak] = [code === lineEndHyphen ? undefined : box, false];
     }
-    if (letter.trim() === "" || !api.FPDFText_GetLooseCharBox(text, index, scratch)) {
-      word = undefined;
-      continue;
-    }
-    const [left = 0, top = 0, right = 0, bottom = 0] = floats(4);
-    const box: Box = [left, bottom, right, top];
-    // A footnote's mark must not become the last digit of the number before it.
-    if (
-      word?.quarters === 0 &&
-      last &&
-      /\d/.test(letter) &&
-      bottom - last[1] > 0.25 * word.size &&
-      top - bottom < 0.95 * (last[3] - last[1])
-    )
-      word = undefined;
-    if (word && last && Math.min(sharedWidth(last, box), sharedHeight(last, box)) > -widestGap * word.size) {
-      word.text += letter;
-      word.box = union(word.box, box);
-    } else {
-      word = { text: letter, box, ...styleOf(text, index) };
-      words.push(word);
-    }
-    [last, widestGap] = [box, 0.5];
-    if (code === lineEndHyphen) word = undefined;
   }
   api.FPDFText_ClosePage(text);
   return words;
+}
+
+function continues({ size, quarters }: StoredWord, last: Box, letter: string, box: Box, afterBreak: boolean): boolean {
+  // PDFium guesses where lines break, and on a page that it takes for vertical, does so between letters that touch.
+  if (afterBreak) return Math.abs(box[0] - last[2]) < 0.1 * size && Math.abs(box[1] - last[1]) < 0.1 * size;
+  // A footnote's mark must not become the last digit of the number before it.
+  const isRaised = quarters === 0 && box[1] - last[1] > 0.25 * size && heightOf(box) < 0.95 * heightOf(last);
+  return !(isRaised && /\d/.test(letter)) && Math.min(sharedWidth(last, box), sharedHeight(last, box)) > -0.5 * size;
 }
 
 function styleOf(text: number, index: number): Omit<StoredWord, "text" | "box"> {
