@@ -92,8 +92,11 @@ async function withVerdicts(
   reporting: Reporting,
 ): Promise<Outcome[]> {
   const { judge: name, judgeEndpoint: endpoint, device, concurrency, timeout, retries } = settings;
+  // The answering model's key must not go to another host.
+  const origins = new Set([endpoint, settings.endpoint].flatMap((url) => (url ? new URL(url).origin : [])));
+  const keyVariable = process.env.DOCHOP_JUDGE_API_KEY || origins.size > 1 ? "DOCHOP_JUDGE_API_KEY" : undefined;
   await using model = await openResponder(
-    responderSettings.parse({ model: name, endpoint, device, concurrency, timeout, retries }),
+    { ...responderSettings.parse({ model: name, endpoint, device, concurrency, timeout, retries }), keyVariable },
     reporting,
   );
   const judged = [...outcomes];

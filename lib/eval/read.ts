@@ -4,7 +4,7 @@ import { dirname, resolve } from "node:path";
 import { z } from "zod";
 import { InputError, messageOf } from "../errors.ts";
 import { readAll, readText, type Sourced } from "../json-lines.ts";
-import { filesOf, recordsOf } from "../records/files.ts";
+import { filesOf, isParquet, recordsOf } from "../records/files.ts";
 import { parse } from "../validate.ts";
 import { chartqapro, charts } from "./benchmarks/chartqapro.ts";
 import { docbench, lines, readDocbenchFolder } from "./benchmarks/docbench.ts";
@@ -17,14 +17,14 @@ const OmniPages = z.array(z.object({ page_info: z.object({ image_path: z.string(
 
 const has = (record: unknown, key: string) => typeof record === "object" && record !== null && key in record;
 
-/** Anything but DocMIDE's labelled fields, which come as JSON Lines with no `question`. */
+/** Anything but DocMIDE's labelled fields, which come as JSON Lines with a `field`. */
 export async function holdsQuestions(data: string): Promise<boolean> {
-  if (/\.(json|parquet)$/i.test(data) || (await isFolder(data))) return true;
+  if (isParquet(data) || (await isFolder(data))) return true;
   for await (const record of recordsOf([data])) {
     const first = await Promise.resolve()
       .then(record.value)
       .catch(() => undefined);
-    return has(first, "question") || has(first, "Question Type");
+    return !has(first, "field") && (/\.json$/i.test(data) || has(first, "question") || has(first, "Question Type"));
   }
   return false;
 }

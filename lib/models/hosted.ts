@@ -34,7 +34,9 @@ export class HostedResponder implements Responder {
       throw new InputError("The endpoint must have no password or query. Put its key in DOCHOP_API_KEY.");
     // OpenAI's key goes to OpenAI alone, and so do the other headers that its client takes from the environment.
     const isOpenAi = origin === "https://api.openai.com";
-    const key = (process.env.DOCHOP_API_KEY || (isOpenAi ? process.env.OPENAI_API_KEY : ""))?.trim() || undefined;
+    const key =
+      (process.env[settings.keyVariable ?? "DOCHOP_API_KEY"] || (isOpenAi ? process.env.OPENAI_API_KEY : ""))?.trim() ||
+      undefined;
     const headers = { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) };
     this.#client = new OpenAI({
       ...{ baseURL: settings.endpoint, apiKey: key ?? "none", logLevel: "off" },

@@ -70,7 +70,11 @@ export const responderSettings = modelSettings.extend({
   retries: z.int().min(0).max(20).default(4).describe("after a 429, a server's error or a time-out"),
 });
 
-export type ResponderSettings = Omit<z.output<typeof responderSettings>, "model"> & { model?: string | Model };
+export type ResponderSettings = Omit<z.output<typeof responderSettings>, "model"> & {
+  model?: string | Model;
+  /** The variable that holds the endpoint's key, if that is not DOCHOP_API_KEY. */
+  keyVariable?: string;
+};
 
 /** A loaded model stays its owner's: disposing of the responder leaves it alone. */
 export async function openResponder(settings: ResponderSettings, reporting: Reporting): Promise<Responder> {

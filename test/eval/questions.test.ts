@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { answeringF1, scoreByFormat } from "../../lib/eval/benchmarks/mmlongbench.ts";
 import { anls, exactMatch, similarity, tokenF1 } from "../../lib/eval/metrics.ts";
 import { holdsQuestions } from "../../lib/eval/read.ts";
@@ -63,12 +63,15 @@ test("questions are answered, judged, averaged by language, written out and resu
     progress: join(folder, "progress"),
   };
   const out = join(folder, "answers.jsonl");
+  vi.stubEnv("DOCHOP_API_KEY", "key-for-tests");
+  onTestFinished(() => void vi.unstubAllEnvs());
   const result = await evaluateQuestions({
     ...settings,
     out,
     judge: judge.options.model,
     judgeEndpoint: judge.options.endpoint,
   });
+  expect(judge.requests[0].headers.authorization).toBeUndefined();
   expect(await holdsQuestions(settings.data)).toBe(true);
   expect(result).toMatchObject({ count: 3, accuracy: 1 / 3, pageRecall: 1, elementRecall: 0.5, judged: 2 / 3 });
   expect(result).toMatchObject({ macro: { accuracy: 0.25 }, byLanguage: { en: { accuracy: 0.5 }, zh: { f1: 2 / 3 } } });

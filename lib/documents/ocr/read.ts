@@ -50,6 +50,7 @@ export async function scan(pixels: Pixels, { paddleFolder, likely, isCertain }: 
   const zoom = Math.min(3, Math.max(leastSide, Math.min(side, mostSide)) / side);
   const resized = await pixelsOf(fromPixels(pixels).resize(Math.max(1, Math.round(zoom * pixels.width))));
   const turned = (turn: Turn) => fromPixels(resized).rotate(90 * turn);
+  const isStrip = (turn: Turn) => (turn % 2 ? pixels.height / pixels.width : pixels.width / pixels.height) < 0.6;
   const tried = new Set<string>();
   let best: Scan = { turn: 0, model: likely, words: [] };
 
@@ -58,7 +59,7 @@ export async function scan(pixels: Pixels, { paddleFolder, likely, isCertain }: 
     tried.add(`${turn} ${model}`);
     const picture = turned(turn);
     // Tesseract's search for columns loses a till receipt's amounts, and takes Burmese marks for lines of their own.
-    const layout = model === "mya" || Math.min(pixels.width, pixels.height) < 0.6 * side ? "block" : "page";
+    const layout = model === "mya" || isStrip(turn) ? "block" : "page";
     const words =
       paddleFolder && /^(eng|chi_)/.test(model)
         ? await paddle(async (api) => api.recognize(paddleFolder, await pixelsOf(picture)))
