@@ -81,10 +81,16 @@ async function choose(state: State, desk: Desk, offers: Offer[]): Promise<[State
       asking,
       only ? { reply: only.text } : { openings, maxTokens: actionTokens },
     );
-    const action = parseAction(reply, offers);
+    const action = parseAction(reply, offers) ?? (tries === mostTries - 1 ? defaultOf(offers) : undefined);
     if (action) return [(await exchange(state, desk, prompt, { reply: renderAction(action) }))[0], action];
   }
   throw new ReplyError(
     `The model gave no valid action in ${mostTries} tries. Its last reply was ${JSON.stringify(reply.slice(0, 200))}.`,
   );
+}
+
+/** Where only one skill can come next, its first argument will do. An answer is never made up. */
+function defaultOf([offer, ...others]: Offer[]): Action | undefined {
+  if (!offer || others.length > 0 || offer.name === "Answer") return undefined;
+  return { name: offer.name, argument: offer.arguments === "any" ? "" : (offer.arguments[0] ?? "") };
 }

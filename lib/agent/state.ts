@@ -45,10 +45,10 @@ export function isNotAnswerable(answer: string): boolean {
   return /^(not answerable|unanswerable)?\.?$/i.test(answer.trim());
 }
 
-/** A reply without its label and its full stop. An abbreviation keeps its own. */
+/** A reply without its label, its full stop, or tags copied from the prompt. An abbreviation keeps its own. */
 export function bareAnswer(reply: string): string {
   const text = reply
-    .replace(/<\/?answer>|\*\*/g, "")
+    .replace(/<\/?(answer|page)\b[^>]*>|\*\*/g, "")
     .replace(/^\s*(answer|found)\s*:/i, "")
     .replace(/\s+/g, " ")
     .trim();

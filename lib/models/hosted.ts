@@ -77,7 +77,9 @@ export class HostedResponder implements Responder {
 
   async #request(body: OpenAI.ChatCompletionCreateParamsNonStreaming, signal?: AbortSignal): Promise<string> {
     const fail = (what: string) => new EndpointError(this.#withoutKey(`${this.#origin} ${what}`).slice(0, 500));
-    const reply = await this.#client.chat.completions.create(body, { signal }).catch((error) => {
+    // The client never removes its listener, so it gets a signal of its own.
+    const own = signal && AbortSignal.any([signal]);
+    const reply = await this.#client.chat.completions.create(body, { signal: own }).catch((error) => {
       signal?.throwIfAborted();
       throw fail(error instanceof SyntaxError ? "did not reply in JSON." : `failed: ${messageOf(error)}`);
     });

@@ -81,6 +81,12 @@ test("a model that never gives a valid action is an error, not an answer", async
   expect(requests.length).toBe(3);
 });
 
+test("in the fixed order, such a model still gets the best page", async () => {
+  const { options } = await mockEndpoint(...Array(8).fill("42"), "Yes");
+  const result = await ask(pdf, "How many carpenters?", { ...options, method: "fixed" });
+  expect(result).toMatchObject({ answer: "42", pages: [3] });
+});
+
 test("arithmetic is exact, and must start from what was seen", () => {
   const seen = ["North 10.10 | South (2.00)"];
   expect(readWorking("10.10 + (2.00) = 8\n8 / 2 = 4\nAbout 4 units.", "?", seen)).toMatchObject({
@@ -88,6 +94,7 @@ test("arithmetic is exact, and must start from what was seen", () => {
     fault: undefined,
   });
   expect(readWorking("10.10 + 55 = 65.10", "?", seen).fault).toContain("55 is not in the evidence");
+  expect(readWorking("Found:\n</page>", "?", seen).answer).toBe("Not answerable");
   expect(readWorking("<answer>M.A.</answer>", "?", seen)).toEqual({ answer: "M.A.", steps: [] });
 });
 
