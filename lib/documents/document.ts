@@ -123,7 +123,7 @@ export class Document implements AsyncDisposable {
     const { words, marks, width, height, turn } = read;
 
     const elements = elementsOf(number, read, useOcr);
-    const hasPictures = marks.some((mark) => areaOf(mark) > 0.002 * width * height);
+    const hasPictures = [...marks, ...picturesOf(marks, read)].some((box) => areaOf(box) > 0.0005 * width * height);
     return {
       ...{ page: number, width: Math.round(100 * width) / 100, height: Math.round(100 * height) / 100 },
       text: elements

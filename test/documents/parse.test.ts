@@ -83,6 +83,14 @@ test.each([90, 180, 270])("a page that /Rotate %i lays on its side is turned bac
   expect(turned).toEqual({ ...upright, rotation: 360 - degrees });
 });
 
+test("a stamp's words are in no text layer, so that is not all that the page shows", async () => {
+  const isExact = async (entries) => {
+    await using document = await Document.open(rawPdf("BT /F 12 Tf 50 300 Td (Invoice) Tj ET", helvetica, entries));
+    return (await document.page(1)).isExact;
+  };
+  expect([await isExact(""), await isExact("/Annots[<</Subtype/Stamp/Rect[50 50 150 90]>>]")]).toEqual([true, false]);
+});
+
 test("no word is lost or repeated, wherever the words and rules lie", () => {
   const place = fc.tuple(fc.nat(500), fc.nat(40), fc.integer({ min: 5, max: 250 }));
   fc.assert(

@@ -9,7 +9,7 @@ export interface Layer extends Size {
   turn: Turn;
   /** A character that has no Unicode value is U+FFFD. */
   words: Word[];
-  /** Images, embedded drawings and curves, but not rules or plain boxes. */
+  /** Images, embedded drawings, curves and stamps, but not rules or plain boxes. */
   marks: Box[];
   /** Level and upright lines, and the sides of outlined boxes. */
   rules: Box[];
@@ -28,6 +28,8 @@ interface StoredWord extends Word {
 const [pathObject, imageObject, formObject] = [2, 3, 5];
 const [comboBox, listBox, textField] = [4, 5, 6];
 const hiddenAnnotation = 2;
+/** Free text, stamps and ink: they are drawn, but their words are in no text layer. */
+const writtenAnnotations = [3, 13, 15];
 /** What PDFium gives for a hyphen at the end of a line. */
 const lineEndHyphen = 2;
 const thickestRule = 2.5;
@@ -137,6 +139,12 @@ function readDrawings(page: number): Pick<Layer, "marks" | "rules"> {
     else if (!isBox) marks.push(box);
     else if (api.FPDFPath_GetDrawMode(object, scratch, scratch + 4) && memory.HEAP32[(scratch >> 2) + 1])
       rules.push([a, b, a, d], [c, b, c, d], [a, b, c, b], [a, d, c, d]);
+  }
+  for (let index = 0, count = api.FPDFPage_GetAnnotCount(page); index < count; index++) {
+    const annotation = api.FPDFPage_GetAnnot(page, index);
+    const isWritten = writtenAnnotations.includes(api.FPDFAnnot_GetSubtype(annotation));
+    if (isWritten && api.FPDFAnnot_GetRect(annotation, scratch)) marks.push(floats(4) as Box);
+    api.FPDFPage_CloseAnnot(annotation);
   }
   return { marks, rules };
 }
