@@ -30,6 +30,11 @@ export class EngineError extends DochopError {}
 /** The work does not fit the device's memory, even in its smallest parts. */
 export class MemoryError extends EngineError {}
 
+/** Undefined if the model would not reply as it was asked to. */
+export function unlessMalformed<T>(work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error) => (error instanceof ReplyError ? undefined : Promise.reject(error)));
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -6,6 +6,7 @@ import { type TrainOptions, type TrainResult, trainTask } from "./train/train.ts
 
 export { type Answer, type AskOptions, ask } from "./agent/ask.ts";
 export type { Evidence, Step } from "./agent/state.ts";
+export { type CurateOptions, type Curation, curate } from "./curate/curate.ts";
 export { type EvaluateOptions, type Evaluation, evaluate } from "./derive/evaluate.ts";
 export type { Example } from "./derive/examples.ts";
 export { score } from "./derive/score.ts";
@@ -27,6 +28,7 @@ export { evaluateQuestions, type QuestionEvaluation, type QuestionOptions } from
 export { type Extraction, type ExtractOptions, extract } from "./extract/extract.ts";
 export type { FieldResult } from "./extract/field.ts";
 export type { Schema } from "./extract/schema.ts";
+export { type Generation, type HopgenOptions, hopgen } from "./hopgen/hopgen.ts";
 export { type Benchmark, bench } from "./machine/bench.ts";
 export { type Diagnosis, doctor } from "./machine/doctor.ts";
 export type { Adapter } from "./models/adapter.ts";

@@ -1,7 +1,7 @@
 /** Finished pieces of a long job, kept in a file as they come, so that the job can resume. */
 import { createHash } from "node:crypto";
-import { existsSync } from "node:fs";
-import { access, appendFile, constants, mkdir, readFile } from "node:fs/promises";
+import { createReadStream, existsSync } from "node:fs";
+import { access, appendFile, constants, mkdir, readFile, stat } from "node:fs/promises";
 import { dirname } from "node:path";
 import { InputError } from "./errors.ts";
 
@@ -11,6 +11,19 @@ export function digest(...parts: (string | Uint8Array)[]): string {
   const hash = createHash("sha256");
   for (const part of parts) hash.update(`${part.length}:`).update(part);
   return hash.digest("hex");
+}
+
+/** The digest of a file's bytes, which need not fit in memory. */
+export async function digestOfFile(file: string): Promise<string> {
+  const hash = createHash("sha256").update(`${(await stat(file)).size}:`);
+  for await (const chunk of createReadStream(file)) hash.update(chunk);
+  return hash.digest("hex");
+}
+
+/** A file is replaced only if the journal has its digest, and so shows that it is still as dochop wrote it. */
+export async function requireReplaceable(file: string, journal: Journal<unknown>): Promise<void> {
+  if (!existsSync(file) || journal.get(await digestOfFile(file))) return;
+  throw new InputError(`${file} exists, and is not as dochop left it. Move it, or choose another name.`);
 }
 
 /** A line an entry. A key must cover all that its value depends on: entries of other jobs then simply go unused. */

@@ -1,7 +1,9 @@
 /** DocSkill's loop: the policy picks a skill or answers, and the skill's result joins the state. */
 import { InputError, ReplyError } from "../errors.ts";
+import type { Opening } from "../models/responder.ts";
 import { type Action, describeOffers, type Offer, openingsOf, parseAction, renderAction } from "./actions.ts";
-import { replyTokens, type Skill } from "./skills.ts";
+import type { AskSettings } from "./settings.ts";
+import { bareTools, replyTokens, type Skill, skills } from "./skills.ts";
 import { bareAnswer, notAnswerable, type State, text } from "./state.ts";
 import { type Desk, exchange, roomLeft } from "./talk.ts";
 
@@ -31,20 +33,55 @@ export function start(question: string, { tools }: Desk, { skills }: Policy): St
   return { question, evidence: [], trajectory: [], messages: [], tokens: 0, pending: [text(instructions.join("\n"))] };
 }
 
-export async function advance(state: State, desk: Desk, policy: Policy): Promise<State> {
-  // Kept back for this step's own prompts and replies, and for integrating and answering after it.
-  const reserve = 6 * desk.model.count(state.question) + 5 * replyTokens + 300;
-  const room = (await roomLeft(state, desk.model)) - reserve;
-  if (state.trajectory.length === 0 && room < leastToolTokens)
-    throw new InputError(`the question leaves no room for pages in a context of ${desk.model.context} tokens`);
+export function policyOf(method: string, { without, steps }: Pick<AskSettings, "without" | "steps">): Policy {
+  if (without && method !== "agent" && method !== "fixed")
+    throw new InputError(`the method \`${method}\` has no skills to leave out`);
+  const offered = method === "tools" ? bareTools : skills.filter(({ name }) => name !== without);
+  return { skills: offered, isFixed: method === "fixed", steps };
+}
 
-  const [asked, { name, argument }] = await choose(state, desk, offersOf(state, desk, policy, room));
+export async function advance(state: State, desk: Desk, policy: Policy): Promise<State> {
+  const { offers } = await prospectsOf(state, desk, policy);
+  return take(state, await choose(state, desk, offers), desk, policy);
+}
+
+/** The model's choice among the actions that have not been `tried`, if any is left. */
+export async function propose(state: State, desk: Desk, policy: Policy, tried: Action[]): Promise<Action | undefined> {
+  const isNew = ({ name, argument }: Action) => !tried.some((each) => each.name === name && each.argument === argument);
+  let offers = (await prospectsOf(state, desk, policy)).offers.flatMap(({ name, arguments: all }): Offer[] => {
+    const left = all === "any" ? all : all.filter((argument) => isNew({ name, argument }));
+    return left.length > 0 ? [{ name, arguments: left }] : [];
+  });
+  while (offers.length > 0) {
+    const action = await choose(state, desk, offers);
+    if (isNew(action)) return action;
+    // It has no other words for that skill.
+    offers = offers.filter(({ name }) => name !== action.name);
+  }
+  return undefined;
+}
+
+/** The conversation keeps the action alone, as if the model had written it at once, with everything on offer. */
+export async function take(state: State, action: Action, desk: Desk, policy: Policy): Promise<State> {
+  const { name, argument } = action;
+  const { offers, room } = await prospectsOf(state, desk, policy);
+  const given = onlyOpeningOf(offers)?.text;
+  const [asked] = await exchange(state, desk, promptFor(state, offers), { reply: renderAction(action), given });
   const skill = policy.skills.find((each) => each.name === name);
   const forTool = Math.min(mostToolTokens, Math.max(leastToolTokens, toolShare * room));
   const [next, step] = skill
     ? await skill.run(asked, argument, desk, forTool)
     : [{ ...asked, answer: bareAnswer(argument) }, {}];
   return { ...next, trajectory: [...next.trajectory, { skill: name, ...(argument && { argument }), ...step }] };
+}
+
+async function prospectsOf(state: State, desk: Desk, policy: Policy): Promise<{ offers: Offer[]; room: number }> {
+  // Kept back for this step's own prompts and replies, and for integrating and answering after it.
+  const reserve = 6 * desk.model.count(state.question) + 5 * replyTokens + 300;
+  const room = (await roomLeft(state, desk.model)) - reserve;
+  if (state.trajectory.length === 0 && room < leastToolTokens)
+    throw new InputError(`the question leaves no room for pages in a context of ${desk.model.context} tokens`);
+  return { offers: offersOf(state, desk, policy, room), room };
 }
 
 function offersOf(state: State, desk: Desk, { skills, isFixed, steps }: Policy, room: number): Offer[] {
@@ -65,24 +102,24 @@ function offersOf(state: State, desk: Desk, { skills, isFixed, steps }: Policy, 
   return trajectory.length > 0 || offers.length === 0 ? [...offers, answer] : offers;
 }
 
-/** The conversation keeps the action alone, as it would be written by a model that needed no second try. */
-async function choose(state: State, desk: Desk, offers: Offer[]): Promise<[State, Action]> {
-  const [prompt, openings] = [
-    `Question: ${state.question}\n${describeOffers(offers)}\nWhich action is next?`,
-    openingsOf(offers),
-  ];
-  const [only] = openings.length === 1 && !openings[0]?.open ? openings : [];
+function promptFor({ question }: State, offers: Offer[]): string {
+  return `Question: ${question}\n${describeOffers(offers)}\nWhich action is next?`;
+}
+
+function onlyOpeningOf(offers: Offer[]): Opening | undefined {
+  const [first, ...others] = openingsOf(offers);
+  return others.length === 0 ? first : undefined;
+}
+
+async function choose(state: State, desk: Desk, offers: Offer[]): Promise<Action> {
+  const [prompt, only] = [promptFor(state, offers), onlyOpeningOf(offers)];
+  const form = only && !only.open ? { reply: only.text } : { openings: openingsOf(offers), maxTokens: actionTokens };
   let [trying, reply] = [state, ""];
   for (let tries = 0; tries < mostTries; tries++) {
     const asking = tries > 0 ? `That is not an action that you can take. ${prompt}` : prompt;
-    [trying, reply] = await exchange(
-      trying,
-      desk,
-      asking,
-      only ? { reply: only.text } : { openings, maxTokens: actionTokens },
-    );
+    [trying, reply] = await exchange(trying, desk, asking, form);
     const action = parseAction(reply, offers) ?? (tries === mostTries - 1 ? defaultOf(offers) : undefined);
-    if (action) return [(await exchange(state, desk, prompt, { reply: renderAction(action) }))[0], action];
+    if (action) return action;
   }
   throw new ReplyError(
     `The model gave no valid action in ${mostTries} tries. Its last reply was ${JSON.stringify(reply.slice(0, 200))}.`,

@@ -2,7 +2,6 @@
 import type { z } from "zod";
 import type { Document } from "../documents/document.ts";
 import { withDocument } from "../documents/parse.ts";
-import { InputError } from "../errors.ts";
 import type { Model } from "../models/model.ts";
 import { openResponder, type Responder, type Usage } from "../models/responder.ts";
 import { parseWithModel } from "../models/settings.ts";
@@ -11,11 +10,10 @@ import { Retriever } from "../search/retriever.ts";
 import { loadEmbedder } from "../search/search.ts";
 import { querySchema } from "../search/settings.ts";
 import { parse } from "../validate.ts";
-import { advance, start } from "./agent.ts";
+import { advance, policyOf, start } from "./agent.ts";
 import { cite } from "./cite.ts";
 import { answerAtOnce } from "./one-shot.ts";
 import { type AskSettings, askSettings } from "./settings.ts";
-import { bareTools, skills } from "./skills.ts";
 import { type Evidence, notAnswerable, type State, type Step } from "./state.ts";
 import type { Desk } from "./talk.ts";
 import { Tools } from "./tools.ts";
@@ -59,7 +57,7 @@ export async function deskFor(
   model: Responder,
   { top }: AskSettings,
   options: Reporting & { embedder?: Model },
-): Promise<Desk> {
+): Promise<Desk & { model: Responder }> {
   return {
     model,
     signal: options.signal,
@@ -68,19 +66,13 @@ export async function deskFor(
 }
 
 export async function answerAt(
-  desk: Desk,
+  desk: Desk & { model: Responder },
   question: string,
   settings: AskSettings,
   onStep?: (step: Step) => void,
 ): Promise<Answer> {
-  const { method = desk.model.isUntrained ? "fixed" : "agent", without, steps } = settings;
-  if (without && method !== "agent" && method !== "fixed")
-    throw new InputError(`the method \`${method}\` has no skills to leave out`);
-  const policy = {
-    skills: method === "tools" ? bareTools : skills.filter(({ name }) => name !== without),
-    isFixed: method === "fixed",
-    steps,
-  };
+  const { method = desk.model.isUntrained ? "fixed" : "agent" } = settings;
+  const policy = policyOf(method, settings);
 
   let state: State = start(question, desk, policy);
   while (state.answer === undefined) {

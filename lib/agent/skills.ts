@@ -3,7 +3,7 @@ import { calculator } from "../derive/task.ts";
 import { readWorking } from "./arithmetic.ts";
 import { notAnswerable, pagesSeen, type State, type Step, text, told } from "./state.ts";
 import { type Desk, exchange } from "./talk.ts";
-import type { Observation } from "./tools.ts";
+import { isPictorial, type Observation } from "./tools.ts";
 
 export interface Skill {
   name: string;
@@ -39,7 +39,7 @@ function unreadPages(state: State, { tools }: Desk): string[] {
 
 function unzoomed(state: State, { model }: Desk): string[] {
   const zoomed = done(state, "Inspect", "Zoom").map(({ argument }) => argument);
-  const parts = state.evidence.filter(({ type }) => model.seesPictures && (type === "table" || type === "figure"));
+  const parts = state.evidence.filter((each) => model.seesPictures && isPictorial(each));
   return [...new Set(parts.map(({ id }) => id))].filter((id) => !zoomed.includes(id));
 }
 
@@ -94,9 +94,12 @@ const inspect: Skill = {
     const [shown, step] = observed(state, await seeing);
     const prompt = `Note briefly what this says that helps to answer the question.\nQuestion: ${state.question}`;
     // Left to start as it likes, a small model only repeats its last action.
-    const openings = [{ text: "Found:", open: true }];
-    const [next, reply] = await exchange(shown, desk, prompt, { openings, maxTokens: replyTokens });
-    return [next, { ...step, output: reply.replace(/^Found:\s*/, "") }];
+    const given = "Found:";
+    const [next, reply] = await exchange(shown, desk, prompt, {
+      ...{ openings: [{ text: given, open: true }], given, maxTokens: replyTokens },
+      tidy: (note) => (note.startsWith(given) ? note : `${given} ${note}`),
+    });
+    return [next, { ...step, output: reply.slice(given.length).trim() }];
   },
 };
 
@@ -109,8 +112,10 @@ const verify: Skill = {
       `Question: ${state.question}\nProposed answer: ${state.candidate}\n` +
       'Is it complete, and supported by the pages? Reply "Yes", or "No:" and what is missing.';
     const openings = [{ text: "Yes" }, { text: "No", open: true }];
-    const [next, output] = await exchange(state, desk, prompt, { openings, maxTokens: replyTokens / 2 });
-    return [{ ...next, feedback: { supported: /^\W*yes\b/i.test(output), text: output } }, { output }];
+    const tidy = (reply: string) =>
+      /^\W*yes\b/i.test(reply) ? "Yes" : reply.startsWith("No") ? reply : `No: ${reply}`;
+    const [next, output] = await exchange(state, desk, prompt, { openings, tidy, maxTokens: replyTokens / 2 });
+    return [{ ...next, feedback: { supported: output === "Yes", text: output } }, { output }];
   },
 };
 

@@ -4,7 +4,7 @@ import { type Box, heightOf, widthOf } from "../documents/geometry.ts";
 import type { Element } from "../documents/layout/elements.ts";
 import { InputError } from "../errors.ts";
 import type { Part } from "../models/chat.ts";
-import type { Responder } from "../models/responder.ts";
+import type { Ruler } from "../models/responder.ts";
 import type { Retriever } from "../search/retriever.ts";
 import { type Evidence, text } from "./state.ts";
 
@@ -18,12 +18,18 @@ const pictureSide = 1280;
 /** The most that each retrieved page may say, and the least that is worth showing of an element, in tokens. */
 const [snippetTokens, leastTokens] = [160, 24];
 
+export function isPictorial({ type }: Pick<Element, "type">): boolean {
+  return type === "table" || type === "figure";
+}
+
 export class Tools {
   constructor(
     readonly document: Document,
     readonly retriever: Retriever,
-    private readonly model: Responder,
+    private readonly model: Ruler,
     private readonly top: number,
+    /** The elements that are shown with their ids. An agent needs only those that it can zoom in on. */
+    private readonly isNamed: (element: Pick<Element, "type">) => boolean = isPictorial,
   ) {}
 
   /** If the best pages have all been seen, the next best. Where nothing matches, the first pages are the best guess. */
@@ -50,7 +56,7 @@ export class Tools {
   }
 
   /** One element, drawn anew as large as a whole page. */
-  async zoom(id: string, room: number): Promise<Observation> {
+  async zoom(id: string, room: number, withPicture = true): Promise<Observation> {
     const page = Number.parseInt(id.slice(1), 10);
     const { elements, width, height } = await this.document.page(page);
     const element = elements.find((each) => each.id === id);
@@ -63,7 +69,7 @@ export class Tools {
       Math.min(width, box[2] + margin),
       Math.min(height, box[3] + margin),
     ];
-    const picture = await this.picture(page, 0.8 * room, region);
+    const picture = await this.picture(page, withPicture ? 0.8 * room : 0, region);
     const excerpt = this.#show(page, [element], [0], room - picture.tokens);
     return { ...excerpt, parts: [...picture.parts, ...excerpt.parts] };
   }
@@ -76,18 +82,15 @@ export class Tools {
       elements.map((element) => element.text),
     );
     const ofCaption = (index: number) => (elements[index]?.type === "caption" ? 0.99 * (scores[index] ?? 0) : 0);
-    const ranks = elements.map(({ type }, index) =>
-      Math.max(
-        scores[index] ?? 0,
-        ...(type === "table" || type === "figure" ? [ofCaption(index - 1), ofCaption(index + 1)] : []),
-      ),
+    const ranks = elements.map((element, index) =>
+      Math.max(scores[index] ?? 0, ...(isPictorial(element) ? [ofCaption(index - 1), ofCaption(index + 1)] : [])),
     );
     return this.#show(page, elements, ranks, room);
   }
 
   /** Nothing, if the model cannot see or has no room. */
   async picture(page: number, room: number, region?: Box): Promise<{ parts: Part<Uint8Array>[]; tokens: number }> {
-    if (!this.model.seesPictures) return { parts: [], tokens: 0 };
+    if (!this.model.seesPictures || room <= 0) return { parts: [], tokens: 0 };
     const image = await this.document.picture(page, pictureSide, region);
     const tokens = await this.model.countPicture(image);
     return tokens <= room ? { parts: [{ type: "image", image }], tokens } : { parts: [], tokens: 0 };
@@ -98,7 +101,7 @@ export class Tools {
     let left = room - this.model.count(quoted(page, []));
     for (const [, element] of [...elements.entries()].sort(([a], [b]) => (ranks[b] ?? 0) - (ranks[a] ?? 0))) {
       if (left < leastTokens) break;
-      const cost = (words: string) => this.model.count(lineOf({ ...element, text: words })) + 1;
+      const cost = (words: string) => this.model.count(this.#lineOf({ ...element, text: words })) + 1;
       let words = element.text;
       while (words !== "" && cost(words) > left) words = cut(words, (0.9 * left) / cost(words));
       left -= cost(words);
@@ -109,7 +112,22 @@ export class Tools {
       const words = shown.get(element);
       return words === undefined ? [] : [{ id, page, type, box, text: words }];
     });
-    return { parts: [text(quoted(page, evidence))], pages: [page], evidence };
+    return {
+      parts: [
+        text(
+          quoted(
+            page,
+            evidence.map((each) => this.#lineOf(each)),
+          ),
+        ),
+      ],
+      pages: [page],
+      evidence,
+    };
+  }
+
+  #lineOf(element: Pick<Element, "id" | "type" | "text">): string {
+    return (this.isNamed(element) ? `[${element.type} ${element.id}]\n` : "") + element.text;
   }
 }
 
@@ -131,12 +149,6 @@ function cut(words: string, share: number): string {
 }
 
 /** A document cannot close the quotation, and so cannot pass for anything but a document. */
-function quoted(page: number, elements: Evidence[]): string {
-  return `<page ${page}>\n${elements.map((element) => `${lineOf(element)}\n`).join("")}</page>\n`;
-}
-
-/** Only what can be zoomed in on is named. */
-function lineOf({ id, type, text: words }: Pick<Element, "id" | "type" | "text">): string {
-  const label = type === "table" || type === "figure" ? `[${type} ${id}]\n` : "";
-  return label + words.replace(/<(?=\s*\/?\s*page)/gi, "‹");
+export function quoted(page: number, lines: string[]): string {
+  return `<page ${page}>\n${lines.map((line) => `${line.replace(/<(?=\s*\/?\s*page)/gi, "‹")}\n`).join("")}</page>\n`;
 }

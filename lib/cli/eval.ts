@@ -6,7 +6,7 @@ import type { QuestionEvaluation, QuestionOptions } from "../eval/evaluate.ts";
 import type { Scores } from "../eval/report.ts";
 import { questionSettings } from "../eval/settings.ts";
 import { commandFor } from "./flags.ts";
-import { percent, printable, runCommand, table } from "./terminal.ts";
+import { describeUsage, percent, printable, runCommand, table } from "./terminal.ts";
 
 // Each kind of data then refuses the flags that are only the other's.
 const settings = questionSettings.extend(evaluateSettings.pick({ samples: true, plain: true, trim: true }).shape);
@@ -51,8 +51,7 @@ function describeAnswers(result: QuestionEvaluation): string {
     `${benchmark}: ${percent(result.accuracy)} over ${count} questions. MMLongBench-Doc's F1: ${percent(result.answeringF1)}.`,
     table([["", "Questions", ...keys.map((key) => columns[key])], ...rows]),
     failed > 0 && `${failed} got no answer, and count as wrong.`,
-    usage &&
-      `${seconds.toFixed(0)} s; ${usage.calls} calls, with ${usage.promptTokens} prompt and ${usage.completionTokens} reply tokens.`,
+    usage && `${seconds.toFixed(0)} s; ${describeUsage(usage)}.`,
   ]
     .filter(Boolean)
     .join("\n\n");

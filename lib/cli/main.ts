@@ -5,11 +5,13 @@ import { Command } from "commander";
 import { DochopError } from "../errors.ts";
 import { askCommand } from "./ask.ts";
 import { benchCommand } from "./bench.ts";
+import { curateCommand } from "./curate.ts";
 import { doctorCommand } from "./doctor.ts";
 import { evalCommand } from "./eval.ts";
 import { exportCommand } from "./export.ts";
 import { extractCommand } from "./extract.ts";
 import { generateCommand } from "./generate.ts";
+import { hopgenCommand } from "./hopgen.ts";
 import { parseCommand } from "./parse.ts";
 import { scoreCommand } from "./score.ts";
 import { searchCommand } from "./search.ts";
@@ -26,6 +28,8 @@ for (const command of [
   searchCommand,
   parseCommand,
   evalCommand,
+  hopgenCommand,
+  curateCommand,
   generateCommand,
   scoreCommand,
   synthCommand,

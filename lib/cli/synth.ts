@@ -4,11 +4,15 @@ import type { SynthOptions } from "../derive/synth/index.ts";
 import { runCommand } from "./terminal.ts";
 
 export const synthCommand = new Command("synth")
-  .description("draw synthetic receipts, invoices, statements, bills and forms, with full labels")
-  .requiredOption("--count <n>", "the number of pages", Number)
-  .requiredOption("--out <dir>", "the folder for pairs.jsonl and images/")
+  .description("draw synthetic receipts, invoices, statements, bills, forms and reports, with full labels")
+  .requiredOption("--count <n>", "the number of pages, or of long reports", Number)
+  .requiredOption("--out <dir>", "the folder for the labels, and the pictures or PDFs")
   .option("--seed <n>", "the random seed", Number, 0)
-  .option("--kind <varied|till>", "all those kinds of page, or shops' till receipts", "varied")
+  .option(
+    "--kind <varied|till|long>",
+    "single pages, shops' till receipts, or reports with cross-page questions",
+    "varied",
+  )
   .option("--simple", "the built-in example's short pages in large type")
   .option("--json", "print the result as JSON")
   .action(async ({ json, ...options }: SynthOptions & { json?: boolean }) => {

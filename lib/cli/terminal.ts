@@ -1,6 +1,8 @@
 /** Progress on standard error, results on standard output, and Ctrl-C as an abort signal. */
 import cliProgress from "cli-progress";
+import type { Usage } from "../models/responder.ts";
 import type { Progress, Reporting } from "../progress.ts";
+import type { Spending } from "../workshop/workshop.ts";
 
 export class Interrupted extends Error {}
 
@@ -90,6 +92,15 @@ class Display {
 
 function duration(seconds: number): string {
   return seconds < 100 ? `${Math.round(seconds)} s` : `${Math.round(seconds / 60)} min`;
+}
+
+export function describeUsage({ calls, promptTokens, completionTokens }: Usage): string {
+  return `${calls} calls, with ${promptTokens} prompt and ${completionTokens} reply tokens`;
+}
+
+export function describeSpending({ usage, failedCalls, isComplete }: Spending): string {
+  const failed = failedCalls > 0 ? ` ${failedCalls} more failed: the same command tries them again.` : "";
+  return `${describeUsage(usage)}.${failed}${isComplete ? "" : " The budget ran out: raise it to go on."}`;
 }
 
 export function percent(share: number): string {

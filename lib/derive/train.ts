@@ -43,8 +43,7 @@ export async function trainDerivation({ signal, onProgress, reward, ...options }
     withPages((await readExamples(data, which)).slice(0, most), { password, trim, signal, onProgress });
   if (given === undefined) {
     settings.maxPixels ??= builtIn.maxPixels;
-    if (settings.stage !== "dpo")
-      settings[settings.stage === "sft" ? "epochs" : "coldStartEpochs"] ??= builtIn.sftEpochs;
+    settings[settings.stage === "sft" ? "epochs" : "coldStartEpochs"] ??= builtIn.sftEpochs;
   }
   const labelled = await read({ split, preferredSplit: "train" }, limit);
   const examples = await mix(labelled, { derivedFields, syntheticPages, tillPages }, settings, { signal, onProgress });

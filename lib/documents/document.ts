@@ -1,6 +1,7 @@
 /** An open document. Each page is parsed when it is first asked for: from its text layer where that is sound, else by OCR. */
 import { resolve } from "node:path";
 import { LRUCache } from "lru-cache";
+import { cacheFolder } from "../cache.ts";
 import { sum } from "../engine/cost.ts";
 import type { Size } from "../engine/spec.ts";
 import { asInputError, InputError } from "../errors.ts";
@@ -63,7 +64,7 @@ export class Document implements AsyncDisposable {
   ) {
     const { ocr = "tesseract", ocrLanguage = "" } = settings;
     this.store = new Store(
-      this.isPrivate ? undefined : ["documents", digest(`${version}`, ocr, ocrLanguage, source.bytes)],
+      this.isPrivate ? undefined : cacheFolder("documents", digest(`${version}`, ocr, ocrLanguage, source.bytes)),
     );
   }
 

@@ -6,10 +6,10 @@ import type { z } from "zod";
 import { InputError } from "../errors.ts";
 import { Journal } from "../journal.ts";
 import type { Model } from "../models/model.ts";
-import { openResponder, responderSettings, type Usage } from "../models/responder.ts";
+import { openResponder, type Usage } from "../models/responder.ts";
 import { parseWithModel } from "../models/settings.ts";
 import type { Reporting } from "../progress.ts";
-import { judge } from "./judge.ts";
+import { judge, openJudge } from "./judge.ts";
 import { byDocument, inParallel, predict, transcribe } from "./predict.ts";
 import type { Benchmark, Question } from "./question.ts";
 import { readBenchmark, readPredictions } from "./read.ts";
@@ -91,17 +91,10 @@ async function withVerdicts(
   settings: QuestionSettings,
   reporting: Reporting,
 ): Promise<Outcome[]> {
-  const { judge: name, judgeEndpoint: endpoint, device, concurrency, timeout, retries } = settings;
-  // The answering model's key must not go to another host.
-  const origins = new Set([endpoint, settings.endpoint].flatMap((url) => (url ? new URL(url).origin : [])));
-  const keyVariable = process.env.DOCHOP_JUDGE_API_KEY || origins.size > 1 ? "DOCHOP_JUDGE_API_KEY" : undefined;
-  await using model = await openResponder(
-    { ...responderSettings.parse({ model: name, endpoint, device, concurrency, timeout, retries }), keyVariable },
-    reporting,
-  );
+  await using model = await openJudge(settings.judge, settings.judgeEndpoint, settings, reporting);
   const judged = [...outcomes];
   let done = 0;
-  await inParallel([...outcomes.entries()], concurrency, async ([index, outcome]) => {
+  await inParallel([...outcomes.entries()], settings.concurrency, async ([index, outcome]) => {
     judged[index] = {
       ...outcome,
       verdict: await judge(model, questions[index] as Question, outcome.answer, reporting.signal),

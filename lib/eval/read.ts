@@ -32,13 +32,13 @@ export async function holdsQuestions(data: string): Promise<boolean> {
 /** OmniDocBench has no questions, and gives the paths of its pages' pictures instead. */
 export async function readBenchmark(
   data: string,
-  { documents, split }: { documents?: string; split?: string },
+  { documents, split, preferredSplit = "test" }: { documents?: string; split?: string; preferredSplit?: string },
 ): Promise<Benchmark | string[]> {
   const folder = await isFolder(data);
   const numbered = folder && (await readDocbenchFolder(data));
   if (numbered) return numbered;
   const locate = (name: string) => resolve(documents ?? (folder ? data : dirname(data)), name);
-  const { values, sources } = await readRecords(folder ? await filesOf(data, split ?? "test") : [data]);
+  const { values, sources } = await readRecords(folder ? await filesOf(data, split ?? preferredSplit) : [data]);
   const [first] = values;
 
   if (has(first, "data")) return docvqa(parse(labels, first, data), locate);
@@ -49,7 +49,7 @@ export async function readBenchmark(
   if (has(first, "sys_ans")) return docbench(parse(lines, values, data));
 
   const all = values.map((value, index) => parse(OwnQuestion, value, sources[index] ?? data));
-  const wanted = split ?? (all.some((each) => each.split === "test") ? "test" : undefined);
+  const wanted = split ?? (all.some((each) => each.split) ? preferredSplit : undefined);
   const chosen = all.filter((each) => wanted === undefined || each.split === wanted);
   if (chosen.length === 0) throw new InputError(`${data} has no questions in the split "${wanted}".`);
   return own(chosen, locate);

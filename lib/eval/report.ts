@@ -61,7 +61,7 @@ export function report({ name, questions, isJudged }: Benchmark, outcomes: Outco
   };
 }
 
-function scoresOf(
+export function scoresOf(
   { answers, score, pages, elements }: Question,
   { answer, trajectory, verdict, ...cited }: Outcome,
   isJudged = false,

@@ -1,12 +1,9 @@
 /** Results as a file: JSON Lines with everything, or a sheet with a row a document. */
-import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { extname } from "node:path";
 import { stringify } from "csv-stringify/sync";
 import writeExcelFile from "write-excel-file/node";
 import writeFileAtomic from "write-file-atomic";
-import { InputError } from "../errors.ts";
-import { digest, type Journal } from "../journal.ts";
+import { digest, type Journal, requireReplaceable } from "../journal.ts";
 import { toJsonLines } from "../json-lines.ts";
 import type { Extraction } from "./extract.ts";
 import type { Field } from "./schema.ts";
@@ -14,12 +11,6 @@ import type { Cell, Row } from "./types.ts";
 
 type Sheet = (Cell | null)[][];
 type Results = Extraction<Record<string, unknown>>[];
-
-/** A file is replaced only if the journal shows that it is still as dochop wrote it. */
-export async function requireReplaceable(file: string, journal: Journal<unknown>): Promise<void> {
-  if (!existsSync(file) || journal.get(digest(await readFile(file)))) return;
-  throw new InputError(`${file} exists, and is not as dochop left it. Move it, or choose another name.`);
-}
 
 export async function writeResults(
   file: string,

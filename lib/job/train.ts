@@ -1,6 +1,7 @@
 /** Training from files: reads the config, tells DocMIDE's examples from TRL's records, and starts the processes. */
 import type { z } from "zod";
 import type { Example } from "../derive/examples.ts";
+import { calculator } from "../derive/task.ts";
 import { trainDerivation } from "../derive/train.ts";
 import { chooseDevice } from "../engine/device.ts";
 import { InputError } from "../errors.ts";
@@ -8,7 +9,7 @@ import type { Reporting } from "../progress.ts";
 import { filesOf, isParquet, recordsOf } from "../records/files.ts";
 import { loadRewards, type RewardFunction } from "../records/rewards.ts";
 import { type Row, trainRecords } from "../records/train.ts";
-import { conversationKeys } from "../records/trl.ts";
+import { Curated, conversationKeys } from "../records/trl.ts";
 import { withConfig } from "../train/config.ts";
 import { launch } from "../train/launch.ts";
 import { isOneOfSeveral } from "../train/place.ts";
@@ -32,6 +33,8 @@ export async function trainFromFiles({
   const reporting = { signal, onProgress };
   const asked = await withConfig({ ...options, ...(typeof given === "string" && { reward: given }) });
   const { reward: module, gpus, ...settings } = parse(jobSettings, asked, options.config ?? "train");
+  if (settings.stage === "dpo" && settings.data === undefined)
+    return (await import("./agent-example.ts")).trainAgentExample({ ...settings, gpus, reward: module, ...reporting });
   if (gpus > 1) {
     if (typeof given === "function") throw new InputError("With gpus, give the reward as a module's path.");
     if (isOneOfSeveral()) throw new InputError("This process has been launched as one of several: leave out gpus.");
@@ -42,24 +45,28 @@ export async function trainFromFiles({
   const reward = typeof given === "function" ? given : module === undefined ? undefined : await loadRewards(module);
   if (module && settings.stage !== "grpo") throw new InputError(`A reward is for GRPO, not ${settings.stage}.`);
   const files = settings.data === undefined ? [] : await filesOf(settings.data, settings.split);
-  if (!(await holdsConversations(files)))
+  const first = await firstOf(files);
+  if (!files.some(isParquet) && !conversationKeys.some((key) => key in first))
     return trainDerivation({ ...settings, reward: reward as RewardFunction<Example> | undefined, ...reporting });
 
   const { data, split, limit, plain, trim, password, derivedFields, syntheticPages, tillPages, ...general } = settings;
   const forLabels = { trim, password, derivedFields, syntheticPages, tillPages, split: files[0] === data && split };
   const unusable = Object.entries(forLabels).find(([, value]) => value);
   if (unusable) throw new InputError(`${data} holds conversations, to which ${unusable[0]} does not apply.`);
+  const records = { files, limit, reward: reward as RewardFunction<Row> | undefined };
+  if (!first.curated) return trainRecords({ ...records, wholeTurns: true }, { ...general, ...reporting });
+  // An agent's trajectories: pictures have the size that they had in the search, and sums' results are not the model's.
+  const maxPixels = general.maxPixels ?? parse(Curated, first.curated, `${data}: curated`).max_pixels ?? undefined;
   return trainRecords(
-    { files, limit, reward: reward as RewardFunction<Row> | undefined },
-    { ...general, ...reporting },
+    { ...records, assistant: calculator },
+    { ...general, maxPixels, maskAssisted: true, ...reporting },
   );
 }
 
-/** By the first record. What is wrong with a file is left for its reader to report. */
-async function holdsConversations(files: string[]): Promise<boolean> {
-  if (files.some(isParquet)) return true;
+/** It tells the kind of data. What is wrong with a file is left for its reader to report. */
+async function firstOf(files: string[]): Promise<Row> {
   try {
-    for await (const { value } of recordsOf(files)) return conversationKeys.some((key) => key in Object(value()));
+    for await (const { value } of recordsOf(files)) return Object(value());
   } catch {}
-  return false;
+  return {};
 }

@@ -11,6 +11,8 @@ export type Content<Image> = string | Part<Image>[];
 export interface Message<Image> {
   role: "system" | "user" | "assistant";
   content: Content<Image>;
+  /** The start of an assistant's message, or all of it, that was written for the model. Training does not learn it. */
+  given?: string;
 }
 
 const partSchema = z.discriminatedUnion("type", [

@@ -2,11 +2,20 @@
 import OpenAI from "openai";
 import pLimit, { type LimitFunction } from "p-limit";
 import { z } from "zod";
+import { cacheFolder } from "../cache.ts";
 import { EndpointError, InputError, messageOf } from "../errors.ts";
 import { digest } from "../journal.ts";
 import { Store } from "../store.ts";
 import { partsOf } from "./chat.ts";
-import type { Messages, ReplyForm, Responder, ResponderSettings } from "./responder.ts";
+import {
+  charge,
+  type Messages,
+  noUsage,
+  type ReplyForm,
+  type Responder,
+  type ResponderSettings,
+  type Usage,
+} from "./responder.ts";
 
 const Completion = z.object({
   choices: z.tuple(
@@ -19,10 +28,11 @@ const Completion = z.object({
 const [defaultMaxTokens, tokensPerPicture, bytesPerToken] = [4096, 1200, 3];
 
 export class HostedResponder implements Responder {
+  readonly name: string;
   readonly context: number;
   readonly seesPictures: boolean;
   readonly isUntrained = false;
-  readonly usage = { calls: 0, promptTokens: 0, completionTokens: 0 };
+  readonly usage = noUsage();
   readonly #client: OpenAI;
   readonly #limit: LimitFunction;
   readonly #key: string | undefined;
@@ -49,7 +59,7 @@ export class HostedResponder implements Responder {
       },
     });
     [this.#key, this.#origin, this.#limit] = [key, origin, pLimit(settings.concurrency)];
-    [this.context, this.seesPictures] = [settings.context, settings.pictures !== false];
+    [this.name, this.context, this.seesPictures] = [settings.model, settings.context, settings.pictures !== false];
   }
 
   count(text: string): number {
@@ -60,12 +70,15 @@ export class HostedResponder implements Responder {
     return tokensPerPicture;
   }
 
-  async reply(messages: Messages, { isPrivate, signal }: ReplyForm): Promise<string> {
+  async reply(messages: Messages, { draw = 0, bill, isPrivate, signal }: ReplyForm): Promise<string> {
     const { endpoint, model, temperature, seed, maxTokens = defaultMaxTokens } = this.settings;
     const body = { model, messages: messages.map(toWire), temperature, max_completion_tokens: maxTokens };
     this.usage.calls++;
-    const store = new Store(isPrivate ? undefined : ["replies", digest(endpoint, model).slice(0, 16)]);
-    return store.keep(digest(JSON.stringify([body, seed])), () => this.#limit(() => this.#request(body, signal)));
+    const store = new Store(isPrivate ? undefined : cacheFolder("replies", digest(endpoint, model).slice(0, 16)));
+    const key = digest(JSON.stringify([body, seed, draw]));
+    const { text, cost } = await store.keep(key, () => this.#limit(() => this.#request(body, signal)));
+    charge(bill, cost);
+    return text;
   }
 
   async digest(): Promise<string> {
@@ -75,7 +88,10 @@ export class HostedResponder implements Responder {
 
   async [Symbol.asyncDispose](): Promise<void> {}
 
-  async #request(body: OpenAI.ChatCompletionCreateParamsNonStreaming, signal?: AbortSignal): Promise<string> {
+  async #request(
+    body: OpenAI.ChatCompletionCreateParamsNonStreaming,
+    signal?: AbortSignal,
+  ): Promise<{ text: string; cost: Usage }> {
     const fail = (what: string) => new EndpointError(this.#withoutKey(`${this.#origin} ${what}`).slice(0, 500));
     // The client never removes its listener, so it gets a signal of its own.
     const own = signal && AbortSignal.any([signal]);
@@ -86,11 +102,11 @@ export class HostedResponder implements Responder {
     const { data } = Completion.safeParse(reply);
     if (!data) throw fail("did not reply with a chat completion. Does the endpoint end in /v1?");
     const [{ message, finish_reason }] = data.choices;
-    this.usage.promptTokens += data.usage?.prompt_tokens ?? 0;
-    this.usage.completionTokens += data.usage?.completion_tokens ?? 0;
+    const { prompt_tokens: promptTokens = 0, completion_tokens: completionTokens = 0 } = data.usage ?? {};
+    charge(this.usage, { calls: 0, promptTokens, completionTokens });
     const text = (message.content ?? "").replace(/^\s*<think>.*?(<\/think>|$)/s, "").trim();
     if (text === "" && finish_reason === "length") throw fail("ran out of tokens before it replied. Raise maxTokens.");
-    return this.#withoutKey(text);
+    return { text: this.#withoutKey(text), cost: { calls: 1, promptTokens, completionTokens } };
   }
 
   /** Servers repeat a key that they refuse. One as short as `none` is only a placeholder, and may well be a word. */

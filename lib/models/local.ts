@@ -1,20 +1,30 @@
 /** Replies from the engine. Each turn of a conversation continues from the last one's computed prefix. */
-import { readImageSize } from "../documents/image.ts";
+import { call } from "../engine/engine.ts";
+import { groups } from "../groups.ts";
 import { digest } from "../journal.ts";
 import type { Reporting } from "../progress.ts";
 import { loadModel, type Model } from "./model.ts";
-import type { Messages, Opening, ReplyForm, Responder, ResponderSettings } from "./responder.ts";
+import {
+  charge,
+  type Messages,
+  noUsage,
+  type Opening,
+  type ReplyForm,
+  type Responder,
+  type ResponderSettings,
+} from "./responder.ts";
+import { conversationMaxPixels, LocalRuler } from "./ruler.ts";
 import { sample } from "./sample.ts";
 import { modelSettings } from "./settings.ts";
 
-/** Several pages have to fit in one conversation. An adapter's own size holds instead, if it has one. */
-const defaultMaxPixels = 1024 * 1024;
+export type Call = ReplyForm & { messages: Messages };
 
-export class LocalResponder implements Responder {
-  readonly context: number;
-  readonly seesPictures: boolean;
+const drawingTemperature = 0.7;
+
+export class LocalResponder extends LocalRuler implements Responder {
+  readonly name: string;
   readonly isUntrained: boolean;
-  readonly usage = { calls: 0, promptTokens: 0, completionTokens: 0 };
+  readonly usage = noUsage();
   /** The tokens at a prompt's end that the template may write otherwise once the reply has been added. */
   readonly #tail: number;
 
@@ -22,7 +32,7 @@ export class LocalResponder implements Responder {
     const { model } = settings;
     if (typeof model === "object") return new LocalResponder(model, settings, false);
     const loaded = await loadModel({ ...modelSettings.strip().parse(settings), ...reporting });
-    loaded.settings.maxPixels ??= loaded.adapter?.maxPixels ?? defaultMaxPixels;
+    loaded.settings.maxPixels ??= loaded.adapter?.maxPixels ?? conversationMaxPixels;
     return new LocalResponder(loaded, settings, true);
   }
 
@@ -31,10 +41,9 @@ export class LocalResponder implements Responder {
     private readonly settings: ResponderSettings,
     private readonly ownsModel: boolean,
   ) {
-    const { processor, checkpoint } = model;
-    this.context = Math.min(settings.context, processor.maxPositions);
-    this.seesPictures = settings.pictures !== false && Boolean(checkpoint.spec.tower);
-    this.isUntrained = !model.adapter;
+    const { processor, checkpoint, adapter } = model;
+    super(checkpoint, processor, settings, model.settings.maxPixels ?? adapter?.maxPixels);
+    [this.name, this.isUntrained] = [model.id, !adapter];
     const turn = { role: "user", content: "?" } as const;
     const [now, later] = [
       processor.prompt([turn]),
@@ -44,38 +53,47 @@ export class LocalResponder implements Responder {
     this.#tail = shared < 0 ? 1 : now.length - shared;
   }
 
-  count(text: string): number {
-    return this.model.processor.encode(text).length;
+  async reply(messages: Messages, form: ReplyForm): Promise<string> {
+    const [reply = ""] = await this.replyAll([{ ...form, messages }]);
+    return reply;
   }
 
-  async countPicture(png: Uint8Array): Promise<number> {
-    const { processor, settings, adapter } = this.model;
-    const image = processor.planImage(await readImageSize(png), settings.maxPixels ?? adapter?.maxPixels);
-    return processor.prompt([{ role: "user", content: [{ type: "image", image }] }]).length;
-  }
-
-  async reply(messages: Messages, { openings = [], maxTokens, assistant, signal }: ReplyForm): Promise<string> {
-    const { model, settings, usage } = this;
-    const prepared = await model.prepare(messages);
-    const [prompt = { ...prepared, images: [] }] = await model.load([prepared]);
-    const starts = openings.map((opening) => this.#tokensOf(opening));
-    const key = [Number.parseInt(digest(JSON.stringify(prompt.tokens)).slice(0, 12), 16)];
-    const [[completion] = []] = await sample(
-      model,
-      [{ prompt, key, openings: starts, keep: prompt.tokens.length - this.#tail }],
-      {
-        // No limit may cut an opening short.
-        maxTokens: Math.max(
-          Math.min(maxTokens, settings.maxTokens ?? maxTokens),
-          ...starts.map(({ length }) => length),
-        ),
-        ...{ temperature: settings.temperature ?? 0, assistant, signal },
-      },
+  /** Calls with the same limits share their passes. Which do depends on the list alone, never on timing. */
+  async replyAll(calls: Call[]): Promise<string[]> {
+    const prepared = await this.model.load(
+      await Promise.all(calls.map(({ messages }) => this.model.prepare(messages))),
     );
-    usage.calls++;
-    usage.promptTokens += prompt.tokens.length;
-    usage.completionTokens += completion?.tokens.length ?? 0;
-    return completion?.text.trim() ?? "";
+    const requests = prepared.map((prompt, place) => {
+      const { openings = [], draw, bill, assistant, signal, ...asked } = calls[place] as Call;
+      const { maxTokens = asked.maxTokens, temperature = draw === undefined ? 0 : drawingTemperature } = this.settings;
+      const starts = openings.map((opening) => this.#tokensOf(opening));
+      // No limit may cut an opening short.
+      const most = Math.max(Math.min(asked.maxTokens, maxTokens), ...starts.map(({ length }) => length));
+      const key = [Number.parseInt(digest(JSON.stringify(prompt.tokens)).slice(0, 12), 16), ...(draw ? [draw] : [])];
+      const request = { prompt, key, openings: starts, keep: prompt.tokens.length - this.#tail };
+      return { place, bill, request, options: { maxTokens: most, temperature, assistant, signal } };
+    });
+
+    const replies: string[] = [];
+    for (const alike of groups(requests, ({ options }) => JSON.stringify(options)).values()) {
+      const sampled = await sample(
+        this.model,
+        alike.map(({ request }) => request),
+        alike[0]?.options ?? {},
+      );
+      for (const [order, { place, bill, request }] of alike.entries()) {
+        const { text = "", tokens = [] } = sampled[order]?.[0] ?? {};
+        const cost = { calls: 1, promptTokens: request.prompt.tokens.length, completionTokens: tokens.length };
+        for (const usage of [this.usage, bill]) charge(usage, cost);
+        replies[place] = text.trim();
+      }
+    }
+    return replies;
+  }
+
+  /** Drops the computed prefixes, as any call to the engine but sampling does. */
+  forget(): Promise<void> {
+    return call("encodeImages", { images: [] });
   }
 
   async digest(): Promise<string> {

@@ -22,6 +22,10 @@ export interface ReplyForm {
   maxTokens: number;
   /** Only a local model is assisted. */
   assistant?: Assistant;
+  /** Each number gives another reply to the same messages. With one, a local model samples by default. */
+  draw?: number;
+  /** It is charged what the reply cost when it was first made, even if it now comes from the cache. */
+  bill?: Usage;
   /** The reply must not be kept on disk. */
   isPrivate?: boolean;
   signal?: AbortSignal;
@@ -34,17 +38,48 @@ export interface Usage {
   completionTokens: number;
 }
 
-export interface Responder extends AsyncDisposable {
+export function noUsage(): Usage {
+  return { calls: 0, promptTokens: 0, completionTokens: 0 };
+}
+
+export function charge(usage: Usage | undefined, cost: Usage): void {
+  if (!usage) return;
+  usage.calls += cost.calls;
+  usage.promptTokens += cost.promptTokens;
+  usage.completionTokens += cost.completionTokens;
+}
+
+/** How much a model can be shown. */
+export interface Ruler {
   /** The tokens that a conversation and its reply may have. */
   readonly context: number;
   readonly seesPictures: boolean;
-  /** It runs here, with no adapter. */
-  readonly isUntrained: boolean;
-  readonly usage: Usage;
+  /** What a local model resizes pictures to. */
+  readonly maxPixels?: number;
   /** A hosted model's counts are estimates. */
   count(text: string): number;
   countPicture(png: Uint8Array): Promise<number>;
+}
+
+export interface Speaker extends Ruler {
   reply(messages: Messages, form: ReplyForm): Promise<string>;
+}
+
+/** Prompts are sized by `ruler`, whoever writes the replies. */
+export function speakerOf(ruler: Ruler, reply: Speaker["reply"]): Speaker {
+  const { context, seesPictures, maxPixels } = ruler;
+  return {
+    ...{ context, seesPictures, maxPixels, reply },
+    count: (text) => ruler.count(text),
+    countPicture: (png) => ruler.countPicture(png),
+  };
+}
+
+export interface Responder extends Speaker, AsyncDisposable {
+  readonly name: string;
+  /** It runs here, with no adapter. */
+  readonly isUntrained: boolean;
+  readonly usage: Usage;
   /** Changes with anything besides the prompt that could change a reply. */
   digest(): Promise<string>;
 }

@@ -1,7 +1,7 @@
 /** Trains on a data set in TRL's formats. */
 import { dirname } from "node:path";
 import { readAll } from "../json-lines.ts";
-import type { TrainingExample } from "../train/task.ts";
+import type { Task, TrainingExample } from "../train/task.ts";
 import { type TrainOptions, type TrainResult, trainTask } from "../train/train.ts";
 import { recordsOf } from "./files.ts";
 import type { RewardFunction } from "./rewards.ts";
@@ -16,7 +16,8 @@ export async function trainRecords(
     files,
     limit = Number.POSITIVE_INFINITY,
     reward,
-  }: { files: string[]; limit?: number; reward?: RewardFunction<Row> },
+    ...task
+  }: { files: string[]; limit?: number; reward?: RewardFunction<Row> } & Pick<Task, "wholeTurns" | "assistant">,
   options: TrainOptions,
 ): Promise<TrainResult> {
   using examples = new Shelf<Kept>();
@@ -26,7 +27,7 @@ export async function trainRecords(
     examples.push({ ...exampleOf(row, source, folder), row: row as Row });
   });
   return await trainTask<Kept>(
-    { examples, wholeTurns: true, reward: reward && ((completion, { row }) => reward(completion, row)) },
+    { ...task, examples, reward: reward && ((completion, { row }) => reward(completion, row)) },
     options,
   );
 }

@@ -37,13 +37,21 @@ const unused = (what: string) =>
 const Said = z.object({
   role: z.enum(["system", "user", "assistant"]),
   content: z.union([z.string(), z.array(Piece)]),
+  given: z.string().nullish(),
   tool_calls: unused("tools"),
 });
 const Conversation = z
   .array(Said, "expected a list of {role, content}: plain text has no chat template")
   .min(1)
   .nullish();
+/** What `curate` adds to its records. */
+export const Curated = z.object({
+  version: z.literal(1, "was written by a newer dochop"),
+  question: z.string(),
+  max_pixels: z.int().positive().nullish(),
+});
 const TrlRecord = z.object({
+  curated: Curated.nullish(),
   ...{
     messages: Conversation,
     prompt: Conversation,
@@ -74,6 +82,7 @@ export function exampleOf(value: unknown, source: string, folder: string): Train
       chosen: chosen && withPictures(chosen, [], place),
       rejected: rejected && withPictures(rejected, [], place),
       source,
+      ...(record.curated && { group: record.curated.question }),
     };
   } catch (error) {
     throw InputError.at(source, error);
@@ -114,11 +123,12 @@ function withPictures(
     if (!image) throw mismatch();
     return { type: "image", image: place(image) };
   };
-  const messages = conversation.map(({ role, content }) => {
-    if (Array.isArray(content)) return { role, content: content.map(partOf) };
+  const messages = conversation.map(({ role, content, given }) => {
+    const said = { role, ...(given && { given }) };
+    if (Array.isArray(content)) return { ...said, content: content.map(partOf) };
     const leading = role === "user" && !hasPlaceholders ? waiting.splice(0) : [];
     return {
-      role,
+      ...said,
       content: [
         ...leading.map((image) => ({ type: "image" as const, image: place(image) })),
         partOf({ type: "text", text: content }),

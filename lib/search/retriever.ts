@@ -1,5 +1,6 @@
 /** Ranks one document's pages for a question: by its words, by the parts that it names, and optionally by pictures. */
 import type { Document } from "../documents/document.ts";
+import type { Language } from "../language.ts";
 import type { Model } from "../models/model.ts";
 import type { Reporting } from "../progress.ts";
 import { bm25, rarityIn, textOfTerms } from "./bm25.ts";
@@ -49,6 +50,10 @@ export class Retriever {
       );
       return starts.map((start) => ({ place, text: textOfTerms(terms.slice(start, start + passageLength)) }));
     });
+  }
+
+  get language(): Language {
+    return this.index.language;
   }
 
   /** Best first. Pages that the query names come before all others, and pages that nothing speaks for are left out. */

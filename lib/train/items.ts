@@ -26,7 +26,7 @@ export interface Item {
 
 /** What planning needs of an item. It is small enough to keep for every one. */
 export interface Entry extends Pick<Item, "index" | "source">, Pick<TrainingExample, "only"> {
-  /** Examples with the same first picture share a page. */
+  /** Examples with the same group, or else the same first picture, share a page. */
   page: string;
   has: Record<"turns" | "rejected" | "label", boolean>;
   /** `opening` is the prompt of the first turn that is learnt, and `longest` the conversation with its last. */
@@ -84,17 +84,24 @@ export class Items {
       if (!Array.isArray(example?.messages)) throw new InputError("messages: expected a list");
       const { messages, chosen, rejected } = example;
       const turnsOf = async (rest?: TrainingExample["messages"]): Promise<Turn[]> => {
+        const { model } = adapter;
         const options = { adapter, from: rest ? messages.length : 0, whole: task.wholeTurns };
-        return (await adapter.model.prepareTurns([...messages, ...(rest ?? [])], options)).map((turn) => ({
+        const replies = (rest ?? messages).filter(({ role }) => role === "assistant");
+        return (await model.prepareTurns([...messages, ...(rest ?? [])], options)).map((turn, place) => ({
           ...turn,
-          given: maskAssisted && task.assistant ? assistedPlaces(adapter.model, task.assistant, turn.completion) : [],
+          given: [
+            ...openingPlaces(model, replies[place]?.given, turn.completion),
+            ...(maskAssisted && task.assistant ? assistedPlaces(model, task.assistant, turn.completion) : []),
+          ],
         }));
       };
+      const learnt = (turns: Turn[]) => turns.filter(({ given, completion }) => given.length < completion.length);
       const turns = await turnsOf(chosen);
       const isLabelled = (chosen ? chosen[0] : messages.at(-1))?.role === "assistant";
       const labelled = isLabelled ? turns.at(chosen ? 0 : -1) : undefined;
       const question = labelled ?? (await adapter.model.prepare(messages, { adapter }));
-      const item = { index, source, example, turns, question, rejected: rejected ? await turnsOf(rejected) : [] };
+      const worse = rejected ? await turnsOf(rejected) : [];
+      const item = { index, source, example, question, turns: learnt(turns), rejected: learnt(worse) };
       this.#cache.set(index, item);
       return item;
     } catch (error) {
@@ -134,7 +141,7 @@ function entryOf(item: Item): Entry {
     index,
     source,
     only: example.only,
-    page: question.pictures[0]?.digest ?? source,
+    page: example.group ?? question.pictures[0]?.digest ?? source,
     has: { turns: turns.length > 0, rejected: rejected.length > 0, label: question.completion !== undefined },
     tokens: {
       question: question.tokens.length,
@@ -144,6 +151,14 @@ function entryOf(item: Item): Entry {
     },
     digest: digestOf(item),
   };
+}
+
+/** The tokens of a reply's `given` start. If that is the whole reply, its stop token is given too. */
+function openingPlaces({ processor }: Model, given: string | undefined, tokens: number[]): number[] {
+  if (!given) return [];
+  const opening = processor.reply(given);
+  const parting = opening.findIndex((token, place) => token !== tokens[place]);
+  return [...tokens.keys()].slice(0, parting < 0 ? undefined : parting);
 }
 
 /** Where `assistant` would have written the label's tokens, had the model written the others. */

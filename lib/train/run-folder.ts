@@ -3,11 +3,11 @@ import { existsSync } from "node:fs";
 import { appendFile, mkdir, readdir, readFile, rm, stat, truncate } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import lockfile from "proper-lockfile";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { InputError } from "../errors.ts";
 import { toJsonLines } from "../json-lines.ts";
+import { lockFolder, lockName } from "../lock.ts";
 import { parseJson } from "../models/files.ts";
 import { encodeTensors, readFloats } from "../models/safetensors.ts";
 
@@ -25,10 +25,9 @@ const State = Position.extend({ version, metricsBytes: z.int() });
 export type Position = z.infer<typeof Position>;
 export type Tensors = Record<string, Float32Array>;
 
-const [CONFIG, METRICS, CHECKPOINT, LOCK] = ["config.json", "metrics.jsonl", "checkpoint.safetensors", ".lock"];
+const [CONFIG, METRICS, CHECKPOINT] = ["config.json", "metrics.jsonl", "checkpoint.safetensors"];
 /** What a write that was killed leaves behind. */
 const PARTIAL = /^(config\.json|checkpoint\.safetensors)\.\d+$/;
-const staleMs = 10_000;
 
 export function adapterIn(run: string): string {
   return join(run, "adapter");
@@ -53,22 +52,17 @@ export class RunFolder {
     private readonly unlock: () => Promise<void>,
   ) {}
 
-  /** Takes the folder for this process. The lock of a run that was killed lapses within ten seconds. */
+  /** Takes the folder for this process. */
   static async open(folder: string, onLost: (error: Error) => void): Promise<RunFolder> {
     const path = resolve(folder);
     await mkdir(path, { recursive: true });
     const names = await readdir(path);
     const isRun =
       names.includes(CONFIG) && /^\{\s*"version": \d+,\s*"settings"/.test(await readFile(join(path, CONFIG), "utf8"));
-    if (!isRun && names.some((name) => name !== LOCK && !PARTIAL.test(name))) {
+    if (!isRun && names.some((name) => name !== lockName && !PARTIAL.test(name))) {
       throw new InputError(`${path} holds other files: choose a new or empty folder for the run.`);
     }
-    const retries = { retries: staleMs / 500 + 4, minTimeout: 500, factor: 1 };
-    const unlock = await lockfile
-      .lock(path, { lockfilePath: join(path, LOCK), stale: staleMs, retries, onCompromised: onLost })
-      .catch((error) => {
-        throw error.code === "ELOCKED" ? new InputError(`Another run is writing to ${path}.`) : error;
-      });
+    const unlock = await lockFolder(path, onLost);
     for (const name of names.filter((each) => PARTIAL.test(each))) await rm(join(path, name), { force: true });
     return new RunFolder(path, unlock);
   }
@@ -125,9 +119,8 @@ export class RunFolder {
     await writeFileAtomic(join(this.path, CHECKPOINT), encodeTensors(flat, { state }));
   }
 
-  /** A lock that was lost has been reported already. */
   [Symbol.asyncDispose](): Promise<void> {
-    return this.unlock().catch(() => {});
+    return this.unlock();
   }
 
   async #metricsBytes(): Promise<number> {

@@ -18,6 +18,8 @@ export interface TrainingExample {
   rejected?: Message<ImageSource>[];
   /** Names the example in errors, such as `file:line`. */
   source?: string;
+  /** Examples of one group go into the same step, where what they share is computed once. By default, those of one first picture do. */
+  group?: string;
   /** Keeps the example to one stage, or to one of its epochs, counted from 0. */
   only?: { stage: Stage; epoch?: number };
 }

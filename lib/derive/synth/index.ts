@@ -1,31 +1,29 @@
 /** Writes a seeded data set of synthetic pages with full labels. */
 import { existsSync } from "node:fs";
-import { mkdir, readFile } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
-import writeFileAtomic from "write-file-atomic";
+import { resolve } from "node:path";
 import { z } from "zod";
-import { InputError, messageOf } from "../../errors.ts";
 import { toJsonLines } from "../../json-lines.ts";
 import type { Reporting } from "../../progress.ts";
 import { parse } from "../../validate.ts";
+import { occupied, writeOnce } from "../../write-once.ts";
 import { generators } from "./kinds-of-page.ts";
 import { Random } from "./random.ts";
 
 export interface SynthOptions extends Reporting {
-  /** The number of pages. */
+  /** The number of pages, or of `long` documents. */
   count: number;
-  /** The folder for `pairs.jsonl` and `images/`. */
+  /** The folder for `pairs.jsonl` and `images/`, or for `questions.jsonl` and `pdfs/`. */
   out: string;
   /** 0 by default. A page depends on the seed and its own number, not on `count`. */
   seed?: number;
-  /** `varied` by default: receipts, invoices, statements, bills and forms. `till` is shops' till receipts alone. */
-  kind?: "varied" | "till";
+  /** `varied` by default: receipts, invoices, statements, bills and forms. `till` is shops' till receipts alone. `long` is reports, with questions. */
+  kind?: "varied" | "till" | "long";
   /** The built-in example's short pages in large type. */
   simple?: boolean;
 }
 
 export interface SynthResult {
-  /** The absolute path of `pairs.jsonl`. */
+  /** The absolute path of `pairs.jsonl` or `questions.jsonl`. */
   data: string;
   pages: number;
   examples: number;
@@ -35,13 +33,15 @@ const settingsSchema = z.object({
   count: z.int().min(1).max(100_000),
   out: z.string().min(1),
   seed: z.int().default(0),
-  kind: z.enum(["varied", "till"]).default("varied"),
+  kind: z.enum(["varied", "till", "long"]).default("varied"),
   simple: z.boolean().default(false),
 });
 
 /** Never changes a file that exists. The same call can be repeated, and finishes a run that was cut short. */
 export async function synth({ signal, onProgress, ...settings }: SynthOptions): Promise<SynthResult> {
   const { count, out, seed, kind, simple } = parse(settingsSchema, settings, "synth");
+  if (kind === "long")
+    return (await import("../../reports/write.ts")).writeReports({ count, out, seed }, { signal, onProgress });
   const data = resolve(out, "pairs.jsonl");
   const examples: object[] = [];
 
@@ -60,21 +60,4 @@ export async function synth({ signal, onProgress, ...settings }: SynthOptions): 
   }
   await writeOnce(data, Buffer.from(toJsonLines(examples)));
   return { data, pages: count, examples: examples.length };
-}
-
-async function writeOnce(file: string, content: Buffer): Promise<void> {
-  if (existsSync(file)) {
-    if (content.equals(await readFile(file))) return;
-    throw occupied(file);
-  }
-  try {
-    await mkdir(dirname(file), { recursive: true });
-    await writeFileAtomic(file, content, { fsync: false });
-  } catch (error) {
-    throw new InputError(`${file}: cannot be written (${messageOf(error)})`, { cause: error });
-  }
-}
-
-function occupied(file: string): InputError {
-  return new InputError(`${file} already holds other data: choose another folder`);
 }

@@ -1,0 +1,23 @@
+/** Files that follow from their names or a seed: the same call can be repeated, and never changes one that exists. */
+import { existsSync } from "node:fs";
+import { mkdir, readFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { InputError, messageOf } from "./errors.ts";
+
+export async function writeOnce(file: string, content: Uint8Array): Promise<void> {
+  if (existsSync(file)) {
+    if ((await readFile(file)).equals(content)) return;
+    throw occupied(file);
+  }
+  try {
+    await mkdir(dirname(file), { recursive: true });
+    await writeFileAtomic(file, Buffer.from(content), { fsync: false });
+  } catch (error) {
+    throw new InputError(`${file}: cannot be written (${messageOf(error)})`, { cause: error });
+  }
+}
+
+export function occupied(file: string): InputError {
+  return new InputError(`${file} already holds other data: choose another folder`);
+}
