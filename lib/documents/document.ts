@@ -45,7 +45,7 @@ export interface PageWithWords extends ParsedPage {
 }
 
 /** Raise it whenever a page would be parsed differently, so that older results are not used. */
-const version = 1;
+const version = 2;
 
 export class Document implements AsyncDisposable {
   readonly store: Store;

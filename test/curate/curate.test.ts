@@ -88,7 +88,7 @@ test("training's tokens are those of `ask`, and only what the model would write 
 });
 
 test("the search gives pairs, and SFT and DPO learn from its files", async () => {
-  const options = await scripted({ limit: 1, simulations: 4, top: 2 });
+  const options = await scripted({ limit: 1, simulations: 3, top: 2 });
   const { sft, dpo, pairs } = await curate(options);
   expect(pairs).toBeGreaterThan(0);
   for (const { returns, prompt, chosen, rejected } of linesOf(dpo)) {

@@ -1,15 +1,13 @@
 /** A tiny model with room for an agent, and what reads a run's files. */
-import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { synth } from "../../lib/index.ts";
-import { fixture, temporaryFolder } from "../models/helpers.ts";
+import { copyOf, temporaryFolder } from "../models/helpers.ts";
 
 export function roomy(name) {
-  const folder = temporaryFolder();
-  cpSync(fixture(name), folder, { recursive: true });
-  const config = readFileSync(join(folder, "config.json"), "utf8");
-  writeFileSync(join(folder, "config.json"), config.replace(/(?<="max_position_embeddings": )2048/, "16384"));
-  return folder;
+  return copyOf(name, {
+    "config.json": { [`${name === "qwen3" ? "" : "text_config."}max_position_embeddings`]: 16384 },
+  });
 }
 
 export async function reports(count = 1) {

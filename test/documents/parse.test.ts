@@ -83,6 +83,11 @@ test.each([90, 180, 270])("a page that /Rotate %i lays on its side is turned bac
   expect(turned).toEqual({ ...upright, rotation: 360 - degrees });
 });
 
+test("an accent that is drawn apart stays on its letter", async () => {
+  const [{ text: read }] = await parse(pdfOf([text("địa điểm, lịch sử", 60, 100)]));
+  expect(read).toBe("địa điểm, lịch sử");
+});
+
 test("a stamp's words are in no text layer, so that is not all that the page shows", async () => {
   const isExact = async (entries) => {
     await using document = await Document.open(rawPdf("BT /F 12 Tf 50 300 Td (Invoice) Tj ET", helvetica, entries));

@@ -72,11 +72,18 @@ function readWords(page: number): StoredWord[] {
     const code = api.FPDFText_GetUnicode(text, index);
     const isUnmapped = code === 0 || code > 0x10ffff || api.FPDFText_HasUnicodeMapError(text, index) === 1;
     const letter = code === lineEndHyphen ? "-" : isUnmapped && code !== 32 ? "\ufffd" : String.fromCodePoint(code);
-    if (letter === "\r" || letter === "\n") afterBreak = true;
+    // PDFium measures from a late accent, and so may guess a space where there is none.
+    const isGuess =
+      letter === " " && /[\u0300-\u036f].$/.test(words.at(-1)?.text ?? "") && api.FPDFText_IsGenerated(text, index);
+    if (letter === "\r" || letter === "\n" || isGuess) afterBreak = true;
     else if (letter.trim() === "" || !api.FPDFText_GetLooseCharBox(text, index, scratch)) last = undefined;
     else {
       const [left = 0, top = 0, right = 0, bottom = 0] = floats(4);
       const [box, word] = [[left, bottom, right, top] as Box, words.at(-1)];
+      if (word && last && isLateAccent(text, index, letter, word, last)) {
+        word.text = word.text.slice(0, -1) + letter + word.text.slice(-1);
+        continue;
+      }
       if (word && last && continues(word, last, letter, box, afterBreak))
         [word.text, word.box] = [word.text + letter, union(word.box, box)];
       else words.push({ text: letter, box, ...styleOf(text, index) });
@@ -85,6 +92,14 @@ function readWords(page: number): StoredWord[] {
   }
   api.FPDFText_ClosePage(text);
   return words;
+}
+
+/** PDFium sorts letters by their origins, and an accent's may lie past that of the letter after its own. */
+function isLateAccent(text: number, index: number, letter: string, word: StoredWord, last: Box): boolean {
+  if (letter < "\u0300" || letter > "\u036f" || word.quarters !== 0 || !/.\p{sc=Latin}$/u.test(word.text)) return false;
+  api.FPDFText_GetCharBox(text, index, scratch, scratch + 8, scratch + 16, scratch + 24);
+  const [left = 0, right = 0] = memory.HEAPF64.subarray(scratch >> 3, (scratch >> 3) + 2);
+  return (left + right) / 2 < last[0];
 }
 
 function continues({ size, quarters }: StoredWord, last: Box, letter: string, box: Box, afterBreak: boolean): boolean {
