@@ -12,11 +12,16 @@ export function similarity(a: string, b: string): number {
   return 1 - distance(first, second) / Math.max(1, first.length, second.length);
 }
 
-/** Normalised Levenshtein similarity, as DocVQA has it: a half or less counts as nothing. */
+/** A similarity of a half or less counts as nothing. */
+export function nearness(a: string, b: string): number {
+  const score = similarity(a, b);
+  return score > 0.5 ? score : 0;
+}
+
+/** Normalised Levenshtein similarity, as DocVQA has it. */
 export function anls(prediction: string, answer: string): number {
   const tidied = (text: string) => text.toLowerCase().trim().replace(/\s+/g, " ");
-  const score = similarity(tidied(prediction), tidied(answer));
-  return score > 0.5 ? score : 0;
+  return nearness(tidied(prediction), tidied(answer));
 }
 
 /** Words without case, punctuation or English articles. Chinese goes by characters, and Thai and Burmese by segmented words. */

@@ -117,7 +117,8 @@ export async function edgeOf(desk: Desk, pair: [Profile, Profile]): Promise<Edge
   ]);
   const [here = [], there = []] = views.map(({ evidence }) => evidence.map(({ id }) => id));
   const prompt = `The pages are linked: ${relation}\nReply with the ids of the elements that show it, one or two from each page, or with "None".`;
-  const openings = [...here.flatMap((a) => there.map((b) => ({ text: `${a}, ${b}` }))), { text: "None" }];
+  // A small model takes "None" whenever it can, so a local one has to choose. The evaluator has the last word.
+  const openings = here.flatMap((a) => there.map((b) => ({ text: `${a}, ${b}` })));
   const named = idsIn(await tell(desk, joined(views).parts, prompt, { openings, maxTokens: 16 }));
   const sides = [here, there].map((ids) => ids.filter((id) => named.includes(id)).slice(0, 2));
   return sides.every((side) => side.length > 0)

@@ -12,7 +12,7 @@ export class Folder<Name extends string> implements AsyncDisposable {
   /** A result file that has been edited is never replaced. */
   static async open<Name extends string>(out: string, names: Name[], onLost: (error: Error) => void) {
     const path = resolve(out);
-    await mkdir(join(path, "progress"), { recursive: true, mode: 0o700 });
+    await mkdir(join(path, "progress"), { recursive: true });
     const written = await Journal.open(join(path, "progress", "written"));
     for (const name of names) await requireReplaceable(join(path, `${name}.jsonl`), written);
     const folder = new Folder(path, names, written, await lockFolder(path, onLost));

@@ -32,8 +32,8 @@ interface Done<T> {
   usage: Usage;
 }
 
-/** So many in a row mean that the endpoint is down, or refuses the key. */
-const mostFailures = 8;
+/** Failures in a row. A few may be one job's own doing. Those of several jobs mean that the endpoint is down, or refuses the key. */
+const mostFailures = { job: 4, run: 12 };
 
 export class Workshop {
   readonly spending: Spending = { usage: noUsage(), failedCalls: 0, isComplete: true };
@@ -117,18 +117,22 @@ export class Workshop {
   }
 
   #hire(model: Responder, place: number, bill: Usage, failed: Set<number>): Speaker {
+    let ownFailures = 0;
     return speakerOf(model, async (messages, asked) => {
       const form = { ...asked, bill, signal: this.reporting.signal };
       if (model instanceof LocalResponder) return this.#lockstep.reply(place, model, { ...form, messages });
+      if (ownFailures === mostFailures.job) throw new ReplyError("The endpoint keeps failing.");
       try {
         const reply = await model.reply(messages, form);
+        ownFailures = 0;
         this.#failures.delete(model);
         return reply;
       } catch (error) {
         if (!(error instanceof EndpointError)) throw error;
         const inARow = [...(this.#failures.get(model) ?? []), error];
         this.#failures.set(model, inARow);
-        if (inARow.length >= mostFailures) throw error;
+        if (inARow.length >= mostFailures.run) throw error;
+        ownFailures++;
         failed.add(place);
         this.spending.failedCalls++;
         throw new ReplyError(error.message, { cause: error });

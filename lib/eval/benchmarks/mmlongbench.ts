@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { notAnswerable } from "../../agent/state.ts";
 import { sum } from "../../engine/cost.ts";
-import { similarity } from "../metrics.ts";
+import { nearness } from "../metrics.ts";
 import type { Benchmark } from "../question.ts";
 import { floatOf, floatText, listOf } from "./python.ts";
 
@@ -86,11 +86,6 @@ function isNear(given?: number, wanted?: number): boolean {
 
 function scoreText(given: string, wanted: string): number {
   return needsExactMatch(wanted) ? Number(given === wanted) : nearness(given, wanted);
-}
-
-function nearness(given: string, wanted: string): number {
-  const score = similarity(given, wanted);
-  return score > 0.5 ? score : 0;
 }
 
 function needsExactMatch(answer: string): boolean {
