@@ -1,7 +1,6 @@
 /** `curate`: scored trajectories for questions, and from them the data for SFT and DPO. */
-import { join } from "node:path";
 import type { z } from "zod";
-import { policyOf, start } from "../agent/agent.ts";
+import { policyOf } from "../agent/agent.ts";
 import { Tools } from "../agent/tools.ts";
 import { withDocument } from "../documents/parse.ts";
 import { sum } from "../engine/cost.ts";
@@ -12,31 +11,20 @@ import { byDocument } from "../eval/predict.ts";
 import type { Question } from "../eval/question.ts";
 import { readBenchmark } from "../eval/read.ts";
 import { digest } from "../journal.ts";
-import { type Message, partsOf } from "../models/chat.ts";
 import { openCheckpoint } from "../models/checkpoint.ts";
 import type { Model } from "../models/model.ts";
-import {
-  type Messages,
-  openResponder,
-  type Responder,
-  type Ruler,
-  type Speaker,
-  speakerOf,
-} from "../models/responder.ts";
+import { openResponder, type Responder } from "../models/responder.ts";
 import { conversationMaxPixels, LocalRuler } from "../models/ruler.ts";
 import { parseWithModel } from "../models/settings.ts";
 import type { Reporting } from "../progress.ts";
-import { solve } from "../reports/solver.ts";
 import { Retriever } from "../search/retriever.ts";
 import { loadEmbedder } from "../search/search.ts";
 import { Folder } from "../workshop/folder.ts";
 import { labelledBy, openEvaluator } from "../workshop/models.ts";
 import { type Hire, type Spending, Workshop } from "../workshop/workshop.ts";
-import { writeOnce } from "../write-once.ts";
-import { returnOf, scoreByModel, scoreByRules } from "./evaluators.ts";
-import { demonstrationsOf, diversityOf, pairsOf, type Trajectory } from "./records.ts";
-import { Rollouts } from "./rollouts.ts";
-import { searches } from "./search.ts";
+import { returnOf } from "./evaluators.ts";
+import { type Cast, explore } from "./explore.ts";
+import { demonstrationsOf, diversityOf, pairsOf } from "./records.ts";
 import { type CurateSettings, curateSettings } from "./settings.ts";
 
 export interface CurateOptions extends Omit<z.input<typeof curateSettings>, "model">, Reporting {
@@ -57,18 +45,7 @@ export interface Curation extends Spending {
   pairsPerQuestion: number;
 }
 
-interface Cast {
-  /** Without one, the script. */
-  generator?: Responder;
-  /** Without one, the rules. */
-  evaluator?: Responder;
-  student: Ruler & { name: string };
-}
-
-/** A hosted generator has no limit of its own, whereas its student's replies are cut short. It is not recorded. */
-const brevity: Messages = [{ role: "system", content: "Keep each reply to 60 words at most." }];
-
-export async function curate({ signal: given, onProgress, ...options }: CurateOptions): Promise<Curation> {
+export async function curate({ signal, onProgress, ...options }: CurateOptions): Promise<Curation> {
   const { settings, loaded } = parseWithModel(curateSettings, options, "curate");
   const { scripted, endpoint, adapter, model = loaded } = settings;
   if (scripted && (model ?? endpoint ?? adapter))
@@ -77,11 +54,8 @@ export async function curate({ signal: given, onProgress, ...options }: CurateOp
   const questions = await readQuestions(settings);
   const documents = byDocument(questions);
 
-  const lostLock = new AbortController();
-  const reporting = { signal: AbortSignal.any([lostLock.signal, ...(given ? [given] : [])]), onProgress };
-  await using folder = await Folder.open(settings.out, ["trajectories", "sft", "dpo"], (error) =>
-    lostLock.abort(error),
-  );
+  await using folder = await Folder.open(settings.out, ["trajectories", "sft", "dpo"], signal);
+  const reporting = { signal: folder.signal, onProgress };
   await using named = await openEvaluator(settings, reporting);
   await using generator = scripted ? undefined : await openResponder({ ...settings, model }, reporting);
   await using embedder = await loadEmbedder(settings, reporting);
@@ -164,49 +138,4 @@ function recipeOf(settings: CurateSettings, { name, context, seesPictures, maxPi
     [search, simulations, branches, depth, exploration, method, without, steps, scripted],
     [top, retriever, ocr, ocrLanguage, name, context, seesPictures, maxPixels],
   ];
-}
-
-/** One question's different trajectories. */
-async function explore(
-  question: Question,
-  tools: Tools,
-  { generator, evaluator, student }: Cast,
-  hire: Hire,
-  settings: CurateSettings,
-): Promise<Trajectory[]> {
-  const [writer, judge] = [generator, evaluator].map((model) => model && hire(model));
-  const preamble = settings.endpoint ? brevity : [];
-  let draw = 0;
-  const reply: Speaker["reply"] = async (messages, form) =>
-    writer ? writer.reply([...preamble, ...messages], { ...form, draw: ++draw }) : solve(messages, form);
-  const desk = { model: speakerOf(student, reply), tools };
-  const policy = policyOf(settings.method, settings);
-  const rollouts = new Rollouts(desk, policy, settings.depth, async (state) =>
-    judge ? scoreByModel(judge, question, state, tools.document.isPrivate) : scoreByRules(question, state),
-  );
-  await searches[settings.search](rollouts, start(question.question, desk, policy), settings);
-
-  const trajectories: Trajectory[] = [];
-  for (const rollout of new Set(rollouts.all)) {
-    const { state, scores } = rollout;
-    const times = rollouts.all.filter((each) => each === rollout).length;
-    const messages = await withSavedPictures(state.messages, settings.out);
-    trajectories.push({ answer: state.answer, steps: state.trajectory, scores, times, messages });
-  }
-  return trajectories;
-}
-
-async function withSavedPictures(messages: Messages, out: string): Promise<Message<string>[]> {
-  const save = async (png: Uint8Array) => {
-    const path = `images/${digest(png).slice(0, 32)}.png`;
-    await writeOnce(join(out, path), png);
-    return path;
-  };
-  const saved = messages.map(async ({ content, ...message }) => {
-    const parts = partsOf(content).map(async (part) =>
-      part.type === "text" ? part : { ...part, image: await save(part.image) },
-    );
-    return { ...message, content: await Promise.all(parts) };
-  });
-  return Promise.all(saved);
 }

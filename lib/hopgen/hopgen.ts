@@ -62,10 +62,9 @@ export async function hopgen({
 }: HopgenOptions): Promise<Generation> {
   const { settings, loaded } = parseWithModel(hopgenSettings, options, "hopgen");
   const files = await listDocuments(parse(z.array(z.string()).min(1), [given].flat(), "hopgen: files"));
-  const lostLock = new AbortController();
-  const signal = AbortSignal.any([lostLock.signal, ...(stop ? [stop] : [])]);
+  await using folder = await Folder.open(settings.out, ["questions", "graphs"], stop);
+  const { signal } = folder;
   const reporting = { signal, onProgress };
-  await using folder = await Folder.open(settings.out, ["questions", "graphs"], (error) => lostLock.abort(error));
   await using named = await openEvaluator(settings, reporting);
   await using generator = await openResponder({ ...settings, model: loaded ?? settings.model }, reporting);
   await using embedder = await loadEmbedder(settings, reporting);

@@ -10,18 +10,22 @@ export class Folder<Name extends string> implements AsyncDisposable {
   readonly jobs: Store;
 
   /** A result file that has been edited is never replaced. */
-  static async open<Name extends string>(out: string, names: Name[], onLost: (error: Error) => void) {
+  static async open<Name extends string>(out: string, names: Name[], stop?: AbortSignal) {
     const path = resolve(out);
     await mkdir(join(path, "progress"), { recursive: true });
     const written = await Journal.open(join(path, "progress", "written"));
     for (const name of names) await requireReplaceable(join(path, `${name}.jsonl`), written);
-    const folder = new Folder(path, names, written, await lockFolder(path, onLost));
+    const lost = new AbortController();
+    const signal = AbortSignal.any([lost.signal, ...(stop ? [stop] : [])]);
+    const folder = new Folder(path, signal, names, written, await lockFolder(path, (error) => lost.abort(error)));
     for (const name of names) await writeFile(folder.#partial(name), "");
     return folder;
   }
 
   private constructor(
     readonly path: string,
+    /** Aborts when the caller does, or when the folder's lock is lost. */
+    readonly signal: AbortSignal,
     private readonly names: Name[],
     private readonly written: Journal<unknown>,
     private readonly unlock: () => Promise<void>,

@@ -32,6 +32,8 @@ interface Done<T> {
   usage: Usage;
 }
 
+/** Raise it whenever a job would be done or stored differently, so that older results are not used. */
+const version = 1;
 /** Failures in a row. A few may be one job's own doing. Those of several jobs mean that the endpoint is down, or refuses the key. */
 const mostFailures = { job: 4, run: 12 };
 
@@ -41,7 +43,7 @@ export class Workshop {
   readonly #failures = new Map<Responder, EndpointError[]>();
 
   static async open(models: Responder[], store: Store, settings: WorkshopSettings, reporting: Reporting) {
-    const identity = digest(...(await Promise.all(models.map((model) => model.digest()))));
+    const identity = digest(`${version}`, ...(await Promise.all(models.map((model) => model.digest()))));
     return new Workshop(models, identity, store, settings, reporting);
   }
 
