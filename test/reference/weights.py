@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -32,11 +33,14 @@ def random_weights(folder: Path) -> Tensors:
         model = model_class(config).from_config(config)
         if config.model_type == "qwen3_5":
             model.mtp = multi_token_predictor(config.text_config)
-    tensors = {}
-    for name, weight in model.named_parameters():  # Leaves out a tied head.
+    shapes = {name: weight.shape for name, weight in model.named_parameters()}  # Leaves out a tied head.
+
+    def stored(name: str) -> torch.Tensor:
         owner = model.get_submodule(name.rpartition(".")[0])
-        dtype = torch.float32 if name.endswith(KEPT_IN_FP32) else torch.bfloat16
-        tensors[name] = draw(name, owner, weight.shape).to(dtype)
+        return draw(name, owner, shapes[name]).to(torch.float32 if name.endswith(KEPT_IN_FP32) else torch.bfloat16)
+
+    with ThreadPoolExecutor() as pool:
+        tensors = dict(zip(shapes, pool.map(stored, shapes), strict=True))
     if config.model_type == "qwen3" and config.tie_word_embeddings:  # Published with a copy all the same.
         tensors["lm_head.weight"] = tensors["model.embed_tokens.weight"].clone()
     return renamed(tensors, INTERNVL_NAMES) if config.model_type == "internvl" else tensors
