@@ -6,6 +6,8 @@ import { type TrainOptions, type TrainResult, trainTask } from "./train/train.ts
 
 export { type Answer, type AskOptions, ask } from "./agent/ask.ts";
 export type { Evidence, Step } from "./agent/state.ts";
+export { type ReportOptions, report } from "./app/report/report.ts";
+export { type ServeOptions, type Server, serve } from "./app/server/serve.ts";
 export { type CurateOptions, type Curation, curate } from "./curate/curate.ts";
 export { type EvaluateOptions, type Evaluation, evaluate } from "./derive/evaluate.ts";
 export type { Example } from "./derive/examples.ts";

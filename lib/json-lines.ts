@@ -78,10 +78,14 @@ export function toJsonLines(records: readonly unknown[]): string {
 }
 
 export async function readText(file: string): Promise<string> {
+  return decodeText(await readFile(file).catch((error) => Promise.reject(unreadable(file, error))), file);
+}
+
+export function decodeText(bytes: Uint8Array, name: string): string {
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(await readFile(file));
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch (error) {
-    throw unreadable(file, error);
+    throw unreadable(name, error);
   }
 }
 

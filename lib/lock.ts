@@ -6,14 +6,24 @@ import { InputError } from "./errors.ts";
 export const lockName = ".lock";
 const staleMs = 10_000;
 
-/** Returns what unlocks it. The lock of a run that was killed lapses within ten seconds. */
-export async function lockFolder(path: string, onLost: (error: Error) => void): Promise<() => Promise<void>> {
+export interface Lock extends AsyncDisposable {
+  /** Aborts when `stop` does, or when the lock is lost. */
+  signal: AbortSignal;
+}
+
+/** The lock of a run that was killed lapses within ten seconds. */
+export async function lockFolder(path: string, stop?: AbortSignal): Promise<Lock> {
+  const lost = new AbortController();
   const retries = { retries: staleMs / 500 + 4, minTimeout: 500, factor: 1 };
+  const onCompromised = (error: Error) => lost.abort(error);
   const unlock = await lockfile
-    .lock(path, { lockfilePath: join(path, lockName), stale: staleMs, retries, onCompromised: onLost })
+    .lock(path, { lockfilePath: join(path, lockName), stale: staleMs, retries, onCompromised })
     .catch((error) => {
       throw error.code === "ELOCKED" ? new InputError(`Another run is writing to ${path}.`) : error;
     });
-  // A lock that was lost has been reported already.
-  return () => unlock().catch(() => {});
+  return {
+    signal: AbortSignal.any([lost.signal, ...(stop ? [stop] : [])]),
+    // A lock that was lost has been reported already.
+    [Symbol.asyncDispose]: () => unlock().catch(() => {}),
+  };
 }

@@ -14,3 +14,7 @@ export interface Reporting {
   signal?: AbortSignal;
   onProgress?: (progress: Progress) => void;
 }
+
+export function percent(share: number): string {
+  return `${(100 * share).toFixed(1)}%`;
+}

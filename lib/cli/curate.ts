@@ -1,8 +1,9 @@
 /** `dochop curate`: scored trajectories and preference pairs from questions. */
 import type { CurateOptions, Curation } from "../curate/curate.ts";
 import { curateSettings } from "../curate/settings.ts";
+import { percent } from "../progress.ts";
 import { commandFor } from "./flags.ts";
-import { describeSpending, percent, runCommand } from "./terminal.ts";
+import { describeSpending, runCommand } from "./terminal.ts";
 
 export const curateCommand = commandFor(
   "curate",

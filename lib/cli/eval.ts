@@ -5,8 +5,9 @@ import { evaluateSettings } from "../derive/settings.ts";
 import type { QuestionEvaluation, QuestionOptions } from "../eval/evaluate.ts";
 import type { Scores } from "../eval/report.ts";
 import { questionSettings } from "../eval/settings.ts";
+import { percent } from "../progress.ts";
 import { commandFor } from "./flags.ts";
-import { describeUsage, percent, printable, runCommand, table } from "./terminal.ts";
+import { describeUsage, printable, runCommand, table } from "./terminal.ts";
 
 // Each kind of data then refuses the flags that are only the other's.
 const settings = questionSettings.extend(evaluateSettings.pick({ samples: true, plain: true, trim: true }).shape);

@@ -13,8 +13,10 @@ import { extractCommand } from "./extract.ts";
 import { generateCommand } from "./generate.ts";
 import { hopgenCommand } from "./hopgen.ts";
 import { parseCommand } from "./parse.ts";
+import { reportCommand } from "./report.ts";
 import { scoreCommand } from "./score.ts";
 import { searchCommand } from "./search.ts";
+import { serveCommand } from "./serve.ts";
 import { synthCommand } from "./synth.ts";
 import { Interrupted } from "./terminal.ts";
 import { trainCommand } from "./train.ts";
@@ -25,6 +27,8 @@ for (const command of [
   trainCommand,
   extractCommand,
   askCommand,
+  serveCommand,
+  reportCommand,
   searchCommand,
   parseCommand,
   evalCommand,

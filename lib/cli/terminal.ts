@@ -103,10 +103,6 @@ export function describeSpending({ usage, failedCalls, isComplete }: Spending): 
   return `${describeUsage(usage)}.${failed}${isComplete ? "" : " The budget ran out: raise it to go on."}`;
 }
 
-export function percent(share: number): string {
-  return `${(100 * share).toFixed(1)}%`;
-}
-
 /** By default, the first column is aligned left and the others right. */
 export function table(rows: string[][], isRight = (column: number) => column > 0): string {
   const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));

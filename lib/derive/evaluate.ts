@@ -1,9 +1,13 @@
 /** How often a model derives the labelled answer. */
+import { existsSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
+import { dirname } from "node:path";
 import type { z } from "zod";
 import { InputError } from "../errors.ts";
 import { digest, Journal } from "../journal.ts";
 import { loadModel, type Model } from "../models/model.ts";
 import type { Reporting } from "../progress.ts";
+import { writeEvaluation } from "../train/run-folder.ts";
 import { parse } from "../validate.ts";
 import { type Analysis, analyse, classifyMiss, type Judged, type Miss } from "./analysis.ts";
 import { type Asking, askModel, digestOfAsking, digestOfPrompt, sequencesPerCall, vote } from "./ask-model.ts";
@@ -12,13 +16,18 @@ import { type WithPages, withPages } from "./pages.ts";
 import { type Reading, type Reply, readReplies } from "./reading.ts";
 import { evaluateSettings } from "./settings.ts";
 import { questionOf } from "./task.ts";
-import { parseTrace } from "./trace.ts";
+import { parseTrace, renderTrace } from "./trace.ts";
 import { equal, keyOf, tidy } from "./values.ts";
 
 export type EvaluateOptions = z.input<typeof evaluateSettings> & Reporting;
 
 export interface Prediction {
   id: string;
+  /** From the example: its files and page, its field's key, and its labelled trace. */
+  images: string[];
+  page?: number;
+  key: string;
+  label: string;
   completion: string;
   answer: string;
   correct: boolean;
@@ -33,16 +42,21 @@ export interface Evaluation extends Analysis {
 }
 
 export async function evaluate({ signal, onProgress, ...options }: EvaluateOptions): Promise<Evaluation> {
-  const { data, split, limit, progress, samples, plain, maxTokens, password, trim, ...settings } = parse(
+  const { data, split, limit, progress, out, samples, plain, maxTokens, password, trim, ...settings } = parse(
     evaluateSettings,
     options,
     "eval",
   );
+  if (out && existsSync(out)) throw new InputError(`${out} exists. Move it, or choose another name.`);
+  if (out) await mkdir(dirname(out), { recursive: true });
   const chosen = (await readExamples(data, { split, preferredSplit: "test" })).slice(0, limit);
   const examples = await withPages(chosen, { password, trim, signal, onProgress });
   const journal = await Journal.open<Reply[]>(progress);
   await using model = await loadModel({ ...settings, signal, onProgress });
-  return await evaluateOn(model, examples, { samples, plain, maxTokens, lenient: plain, journal, signal, onProgress });
+  const asking = { samples, plain, maxTokens, lenient: plain };
+  const evaluation = await evaluateOn(model, examples, { ...asking, journal, signal, onProgress });
+  if (out) await writeEvaluation(out, evaluation);
+  return evaluation;
 }
 
 /**
@@ -103,6 +117,10 @@ function predictionOf(judged: Judged): Prediction {
   const { correct, example } = judged;
   return {
     id: example.id,
+    images: example.images,
+    page: example.page,
+    key: example.field.key,
+    label: renderTrace(example),
     completion,
     answer,
     correct,

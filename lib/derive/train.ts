@@ -1,6 +1,7 @@
 /** Trains on a file of DocMIDE's examples, or on the built-in synthetic one. */
 import type { z } from "zod";
 import { cacheFolder } from "../cache.ts";
+import { InputError } from "../errors.ts";
 import type { Reporting } from "../progress.ts";
 import type { Task, TrainingExample } from "../train/task.ts";
 import { type TrainResult, trainTask } from "../train/train.ts";
@@ -10,7 +11,7 @@ import { type Example, readExamples } from "./examples.ts";
 import { mix } from "./mix.ts";
 import { type WithPages, withPages } from "./pages.ts";
 import { scoreCompletion } from "./rewards.ts";
-import type { deriveSettings } from "./settings.ts";
+import { askingSettings, type deriveSettings } from "./settings.ts";
 import { Random } from "./synth/random.ts";
 import { calculator, questionOf } from "./task.ts";
 import { renderTrace, type Trace } from "./trace.ts";
@@ -30,6 +31,7 @@ export async function trainDerivation({ signal, onProgress, reward, ...options }
     data: given,
     split,
     limit,
+    evalSplit = options.evalSteps && given !== undefined ? "validation" : undefined,
     derivedFields,
     syntheticPages,
     tillPages,
@@ -46,6 +48,9 @@ export async function trainDerivation({ signal, onProgress, reward, ...options }
     settings[settings.stage === "sft" ? "epochs" : "coldStartEpochs"] ??= builtIn.sftEpochs;
   }
   const labelled = await read({ split, preferredSplit: "train" }, limit);
+  const heldOut = (evalSplit || given === undefined) && (await read({ split: evalSplit ?? "test" }));
+  if (heldOut && evalSplit && heldOut[0]?.split === labelled[0]?.split)
+    throw new InputError(`The split "${evalSplit}" is trained on, so it is not held out.`);
   const examples = await mix(labelled, { derivedFields, syntheticPages, tillPages }, settings, { signal, onProgress });
   const task: Task<Labelled> = {
     examples: examples.map((each, index) => ({
@@ -55,12 +60,11 @@ export async function trainDerivation({ signal, onProgress, reward, ...options }
     reward: reward ?? ((completion, example) => scoreCompletion(example, completion)),
     assistant: plain ? undefined : calculator,
   };
-  if (given === undefined) {
-    const heldOut = await read({ split: "test" });
-    // Lenient, to be fair to the model before training.
-    const asking = { samples: 1, plain, maxTokens: builtIn.maxTokens, lenient: true };
-    task.evaluate = async (model, reporting) =>
-      (await evaluateOn(model, heldOut, { ...asking, ...reporting })).accuracy;
+  if (heldOut) {
+    // On the built-in example it is lenient, to be fair to the model before training.
+    const limits = given === undefined ? { maxTokens: builtIn.maxTokens, lenient: true } : { lenient: plain };
+    const asking = { ...askingSettings.parse({ plain }), ...limits };
+    task.evaluate = (model, reporting) => evaluateOn(model, heldOut, { ...asking, ...reporting });
   }
   return trainTask(task, { ...settings, signal, onProgress });
 }

@@ -1,6 +1,7 @@
 /** An open document. Each page is parsed when it is first asked for: from its text layer where that is sound, else by OCR. */
 import { resolve } from "node:path";
 import { LRUCache } from "lru-cache";
+import type { Sharp } from "sharp";
 import { cacheFolder } from "../cache.ts";
 import { sum } from "../engine/cost.ts";
 import type { Size } from "../engine/spec.ts";
@@ -55,7 +56,7 @@ export class Document implements AsyncDisposable {
 
   /** Errors do not name the file. */
   static async open(file: string | Uint8Array, settings: DocumentSettings = {}): Promise<Document> {
-    return new Document(await openSource(file, settings.password).catch(rethrow), settings);
+    return new Document(await openSource(file, settings).catch(rethrow), settings);
   }
 
   private constructor(
@@ -104,10 +105,15 @@ export class Document implements AsyncDisposable {
     }
   }
 
-  /** The upright page, or a part of it, as a PNG. A PDF is drawn anew at this size, so a small part gains detail. */
-  async picture(number: number, longestSide: number, region?: Box): Promise<Buffer> {
+  /** The upright page, or a part of it. A PDF is drawn anew at this size, so a small part gains detail. */
+  async draw(number: number, longestSide: number, region?: Box): Promise<Sharp> {
     const turn = ((await this.page(number)).rotation / 90) as Turn;
-    return toPng(await this.source.render(number, { turn, region, longestSide }));
+    return this.source.render(number, { turn, region, longestSide });
+  }
+
+  /** That, as a PNG. */
+  async picture(number: number, longestSide: number, region?: Box): Promise<Buffer> {
+    return toPng(await this.draw(number, longestSide, region));
   }
 
   [Symbol.asyncDispose](): PromiseLike<void> {

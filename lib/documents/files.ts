@@ -7,18 +7,36 @@ import { InputError, messageOf } from "../errors.ts";
 const documentName = /^[^.].*\.(pdf|jpe?g|png|webp|tiff?|gif|avif|bmp|hei[cf])$/i;
 const inNaturalOrder = new Intl.Collator("en", { numeric: true }).compare;
 
+/** A document that is in memory. */
+export interface Upload {
+  name: string;
+  bytes: Uint8Array;
+}
+
+export function nameOf(file: string | Upload): string {
+  return typeof file === "string" ? file : file.name;
+}
+
 /** Each file once. A folder gives the documents in it and its subfolders, without hidden ones. */
-export async function listDocuments(paths: readonly string[]): Promise<string[]> {
-  const files = new Map<string, string>();
-  for (const path of paths) {
-    const entry = await stat(path).catch((error) => {
-      throw new InputError(`Cannot find ${path}: ${messageOf(error)}`, { cause: error });
-    });
-    const found = entry.isDirectory() ? await documentsIn(path) : [path];
-    if (found.length === 0) throw new InputError(`${path} holds no PDFs or images.`);
-    for (const file of found) files.set(resolve(file), file);
+export async function listDocuments<Given extends string | Upload>(
+  given: readonly Given[],
+): Promise<(Given | string)[]> {
+  const files = new Map<unknown, Given | string>();
+  for (const each of given) {
+    if (typeof each === "string") for (const file of await documentsAt(each)) files.set(resolve(file), file);
+    else if (typeof each?.name === "string" && each.bytes instanceof Uint8Array) files.set(each, each);
+    else throw new InputError("A file must be a path, or {name, bytes}.");
   }
   return [...files.values()];
+}
+
+async function documentsAt(path: string): Promise<string[]> {
+  const entry = await stat(path).catch((error) => {
+    throw new InputError(`Cannot find ${path}: ${messageOf(error)}`, { cause: error });
+  });
+  const found = entry.isDirectory() ? await documentsIn(path) : [path];
+  if (found.length === 0) throw new InputError(`${path} holds no PDFs or images.`);
+  return found;
 }
 
 async function documentsIn(folder: string): Promise<string[]> {

@@ -35,6 +35,11 @@ export function toPng(image: Sharp): Promise<Buffer> {
   return image.png({ compressionLevel: 1 }).toBuffer();
 }
 
+/** For a web page. */
+export async function toDataUrl(image: Sharp): Promise<string> {
+  return `data:image/jpeg;base64,${(await image.flatten({ background: "white" }).jpeg().toBuffer()).toString("base64")}`;
+}
+
 export async function readImageBytes(source: ImageSource): Promise<Uint8Array> {
   return typeof source === "string" ? readFile(source) : source;
 }

@@ -15,7 +15,7 @@ export interface PageOptions {
 export interface Page {
   /** From 1. */
   number: number;
-  /** The file's own path where it can be used as it is, and otherwise a PNG. */
+  /** The file itself where it can be used as it is, and otherwise a PNG. */
   image: ImageSource;
   blank: boolean;
 }
@@ -24,7 +24,7 @@ export interface Page {
 export async function* readPages(file: string, options: PageOptions & { only?: number } = {}): AsyncGenerator<Page> {
   const { password, trim, only } = options;
   try {
-    await using source = await openSource(file, password);
+    await using source = await openSource(file, { password });
     const count = source.pageCount;
     if (count < (only ?? 1)) throw new InputError(`it has ${count} page(s), so no page ${only ?? 1}`);
     for (let number = only ?? 1; number <= (only ?? count); number++)
@@ -36,7 +36,7 @@ export async function* readPages(file: string, options: PageOptions & { only?: n
 
 export async function readPage(
   source: Source,
-  file: string,
+  file: ImageSource,
   number: number,
   { trim = true, turn }: { trim?: boolean; turn?: Turn },
 ): Promise<Page> {

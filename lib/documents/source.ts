@@ -9,6 +9,7 @@ import { fromPixels, openImage, pixelsOf } from "./image.ts";
 import type { View } from "./pdfium/file.ts";
 import type { Layer } from "./pdfium/layer.ts";
 import type { Pdfium } from "./pdfium/worker.ts";
+import { type DocumentSettings, mostPages } from "./settings.ts";
 
 export interface Source extends AsyncDisposable {
   bytes: Uint8Array;
@@ -27,10 +28,17 @@ const onThread = thread<Pdfium>("documents/pdfium/worker.js");
 const inTurn = pLimit(1);
 const pdfium: typeof onThread = (work) => inTurn(() => onThread(work));
 
-export async function openSource(file: string | Uint8Array, password?: string): Promise<Source> {
+export async function openSource(
+  file: string | Uint8Array,
+  { password, maxPages = mostPages }: Pick<DocumentSettings, "password" | "maxPages"> = {},
+): Promise<Source> {
   const bytes = typeof file === "string" ? await readFile(file) : file;
   if (bytes.length === 0) throw new InputError("the file is empty");
-  return Buffer.from(bytes.subarray(0, 1024)).includes("%PDF-") ? openPdf(bytes, password) : openPictures(bytes);
+  const isPdf = Buffer.from(bytes.subarray(0, 1024)).includes("%PDF-");
+  const source = await (isPdf ? openPdf(bytes, password) : openPictures(bytes));
+  if (source.pageCount <= maxPages) return source;
+  await source[Symbol.asyncDispose]();
+  throw new InputError(`it has ${source.pageCount} pages, and the limit is ${maxPages}`);
 }
 
 async function openPdf(bytes: Uint8Array, password?: string): Promise<Source> {

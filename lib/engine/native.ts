@@ -61,6 +61,14 @@ export interface Sampled {
   finish: "stop" | "length";
 }
 
+/** A sequence's tokens from position `from` on. */
+export interface NewTokens {
+  request: number;
+  sample: number;
+  from: number;
+  tokens: number[];
+}
+
 export interface Rollout extends Partial<Omit<Sampled, "logprobs">> {
   tokens: number[];
   reward?: number;
@@ -152,6 +160,8 @@ export interface Generation extends Policy {
   /** After one of these, a sequence is extended with what `resume` returns for its tokens so far. */
   pauseTokens: number[];
   resume(tokens: number[]): number[];
+  /** Told of tokens as they come. The last ones may arrive after the call's result. */
+  watch?(news: NewTokens): void;
   drafting: boolean;
   merging: boolean;
 }

@@ -14,7 +14,9 @@ export const questionSettings = z.strictObject({
   predictions: name.optional().describe("score this file's answers, and run no model"),
   out: name
     .optional()
-    .describe("a new file for the answers, as the benchmark's scorer reads them; for OmniDocBench, a folder"),
+    .describe(
+      "a new file for the answers, as `report` or the benchmark's scorer reads them; for OmniDocBench, a folder",
+    ),
   judge: name.optional().describe("a model that also marks each answer"),
   judgeEndpoint: responderSettings.shape.endpoint.describe("the judge's OpenAI-compatible API, if it is hosted"),
   ...askSettings.shape,

@@ -1,7 +1,7 @@
 /** Checked fields from documents. Pages are asked about the fields, and the pages' answers are then joined. */
 import type { z } from "zod";
 import type { Reading } from "../derive/reading.ts";
-import { listDocuments } from "../documents/files.ts";
+import { listDocuments, nameOf, type Upload } from "../documents/files.ts";
 import { InputError } from "../errors.ts";
 import { Journal, requireReplaceable } from "../journal.ts";
 import { loadModel, type Model } from "../models/model.ts";
@@ -23,8 +23,8 @@ type ValuesOf<S> = S extends z.ZodObject ? z.output<S> : Record<string, Value>;
 export interface ExtractOptions<S extends Schema = Schema>
   extends Omit<z.input<typeof extractSettings>, "model">,
     Reporting {
-  /** PDFs, images, and folders of them. */
-  files: string | readonly string[];
+  /** PDFs, images, and folders of them, or documents in memory. */
+  files: string | Upload | readonly (string | Upload)[];
   schema: S;
   /** A hub id, a folder, or a loaded model with its own adapter and settings. */
   model?: string | Model;
@@ -36,10 +36,11 @@ export interface ExtractOptions<S extends Schema = Schema>
 export async function extract<S extends Schema>(options: ExtractOptions<S>): Promise<Extraction<ValuesOf<S>>[]> {
   const { files: paths, schema, onResult, signal, onProgress, ...rest } = options;
   const { settings, loaded } = parseWithModel(extractSettings, rest, "extract");
-  const { out, samples, plain, maxTokens, password, trim, ocr, ocrLanguage, cache, ...ofModel } = settings;
-  if (!paths?.length || !schema) throw new InputError("extract: files and schema are both needed.");
+  const { out, samples, plain, maxTokens, password, trim, ocr, ocrLanguage, cache, maxPages, ...ofModel } = settings;
+  const given = [paths || []].flat();
+  if (given.length === 0 || !schema) throw new InputError("extract: files and schema are both needed.");
 
-  const [fields, files] = [await readSchema(schema), await listDocuments([paths].flat())];
+  const [fields, files] = [await readSchema(schema), await listDocuments(given)];
   const journal = await Journal.open<unknown>(out && `${out}.progress`);
   if (out) await requireReplaceable(out, journal);
   await using own = loaded ? undefined : await loadModel({ ...ofModel, signal, onProgress });
@@ -50,7 +51,7 @@ export async function extract<S extends Schema>(options: ExtractOptions<S>): Pro
     model,
     fields,
     { samples, plain, maxTokens, signal },
-    { password, trim, ocr, ocrLanguage, cache },
+    { password, trim, ocr, ocrLanguage, cache, maxPages },
     journal as Journal<Reading[]>,
   );
   const results: Extraction<ValuesOf<S>>[] = [];
@@ -60,7 +61,8 @@ export async function extract<S extends Schema>(options: ExtractOptions<S>): Pro
     onProgress?.({ task: "extracting", done: results.length, total: files.length, detail: `${pagesRead} pages read` });
   };
   report(0);
-  for await (const { file, readings, retrieved, error } of reader.read(files, report)) {
+  for await (const { file: read, readings, retrieved, error } of reader.read(files, report)) {
+    const file = nameOf(read);
     const found = () =>
       fields.map((field) => [field.key, resultOf(field, readings.get(field) ?? [], retrieved.get(field))]);
     const result = (

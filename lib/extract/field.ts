@@ -83,12 +83,17 @@ function findMissing(found: PageReading[], check: PageReading["check"]): { piece
 }
 
 function derive(field: Field, found: PageReading[], evidence: string[]): { value: Value; steps: Step[] } {
+  if (field.type === "list") return { value: typedValue(field, evidence, ""), steps: [] };
+  const { answer, steps } = field.formula ? compileFormula(field.formula, evidence) : joinPages(found, evidence);
+  return { value: typedValue(field, evidence, answer), steps };
+}
+
+/** A list is its evidence. Any other field is its answer. */
+export function typedValue(field: Field, evidence: string[], answer: string): Value {
   const ambiguous = findAmbiguous(evidence.flatMap(cellsOf));
   if (ambiguous) throw new InputError(`"${ambiguous}" stands among decimal commas, and could be read in two ways`);
   const { type, columns = [] } = field;
-  if (type === "list") return { value: evidence.map((line) => toRow(line, columns)), steps: [] };
-  const { answer, steps } = field.formula ? compileFormula(field.formula, evidence) : joinPages(found, evidence);
-  return { value: toCell(answer, { ...field, type }), steps };
+  return type === "list" ? evidence.map((line) => toRow(line, columns)) : toCell(answer, { ...field, type });
 }
 
 /** The derivations that can be recognised in each page's steps, and then redone over all pages. */

@@ -3,6 +3,7 @@ import { type Asking, askModel, digestOfAsking, digestOfPrompt, sequencesPerCall
 import { type Reading, readReplies } from "../derive/reading.ts";
 import { questionOf } from "../derive/task.ts";
 import { Document, type PageWithWords } from "../documents/document.ts";
+import type { Upload } from "../documents/files.ts";
 import type { Turn } from "../documents/geometry.ts";
 import { readPage } from "../documents/pages.ts";
 import type { DocumentSettings } from "../documents/settings.ts";
@@ -15,7 +16,7 @@ import { Locator } from "./locate.ts";
 import type { Field } from "./schema.ts";
 
 export interface ReadDocument {
-  file: string;
+  file: string | Upload;
   /** For each field, a reading of each page that it was asked of and that is not blank. */
   readings: Map<Field, PageReading[]>;
   /** The pages that a field was asked of, where those are not all. */
@@ -51,7 +52,7 @@ export class Reader {
     private readonly journal: Journal<Reading[]>,
   ) {}
 
-  async *read(files: string[], onPages: (count: number) => void): AsyncGenerator<ReadDocument> {
+  async *read(files: (string | Upload)[], onPages: (count: number) => void): AsyncGenerator<ReadDocument> {
     const documents = files.map((file) => ({
       file,
       readings: new Map(this.fields.map((field) => [field, []])),
@@ -107,7 +108,8 @@ export class Reader {
     let batch: Batch = { pages: [], documents: [] };
     for (const document of documents) {
       try {
-        await using opened = await Document.open(document.file, this.settings);
+        const { file } = document;
+        await using opened = await Document.open(typeof file === "string" ? file : file.bytes, this.settings);
         const fieldsOn = await plan(opened, document);
         for await (const page of opened.pages({ signal: asking.signal })) {
           const waiting = await this.#prepare(opened, { document, page, fields: fieldsOn(page.page) }, job);
@@ -131,10 +133,10 @@ export class Reader {
     wanted: Omit<WaitingPage, "key" | "questions">,
     job: string,
   ): Promise<WaitingPage | undefined> {
-    const { document, page, fields } = wanted;
+    const { page, fields } = wanted;
     if (fields.length === 0) return undefined;
     const view = { trim: this.settings.trim, turn: (page.rotation / 90) as Turn };
-    const { image, blank } = await readPage(opened.source, document.file, page.page, view).catch((error) =>
+    const { image, blank } = await readPage(opened.source, opened.source.bytes, page.page, view).catch((error) =>
       Promise.reject(asInputError(error)),
     );
     if (blank) return undefined;

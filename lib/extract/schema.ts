@@ -18,7 +18,7 @@ const typed = {
   dateOrder: z.enum(["dmy", "mdy", "ymd"]).optional(),
 };
 const column = z.strictObject({ ...typed, description: text.optional() });
-const field = z.strictObject({
+export const fieldSchema = z.strictObject({
   ...typed,
   type: z.enum([...cellTypes, "list"]).default("text"),
   description: text,
@@ -28,28 +28,33 @@ const field = z.strictObject({
 
 export type Column = z.output<typeof column>;
 /** `constraint` is what a JSON Schema or zod asks of the value beyond its type. */
-export type Field = z.output<typeof field> & { constraint?: z.ZodType };
-export type FieldList = readonly z.input<typeof field>[];
-type JsonSchema = z.core.JSONSchema.JSONSchema;
+export type Field = z.output<typeof fieldSchema> & { constraint?: z.ZodType };
+export type FieldList = readonly z.input<typeof fieldSchema>[];
+export type JsonSchema = z.core.JSONSchema.JSONSchema;
 
 /** A path names a JSON or YAML file that holds a list or a JSON Schema. */
 export type Schema = string | FieldList | JsonSchema | z.ZodObject;
 
 export async function readSchema(schema: Schema): Promise<Field[]> {
   if (typeof schema !== "string") return fieldsOf(schema, "The schema");
-  const content = await readText(schema);
+  return fieldsOf(parseSchema(await readText(schema), schema), schema);
+}
+
+/** From JSON or YAML. The result is never a path. */
+export function parseSchema(content: string, where: string): FieldList | JsonSchema {
   try {
     // In a list, every scalar is text: a choice of 007 must not become 7.
     const asText = parseYaml(content, { schema: "failsafe", logLevel: "error" });
-    return fieldsOf(Array.isArray(asText) ? asText : parseYaml(content), schema);
+    const parsed: unknown = Array.isArray(asText) ? asText : parseYaml(content);
+    return typeof parsed === "object" && parsed !== null ? (parsed as JsonSchema) : {};
   } catch (error) {
-    throw error instanceof InputError ? error : new InputError(`${schema}: ${messageOf(error)}`, { cause: error });
+    throw new InputError(`${where}: ${messageOf(error)}`, { cause: error });
   }
 }
 
 function fieldsOf(schema: Exclude<Schema, string>, where: string): Field[] {
   const { list, constraints } = listOf(schema, where);
-  const fields = parse(z.array(field).min(1, "has no fields"), list, where);
+  const fields = parse(z.array(fieldSchema).min(1, "has no fields"), list, where);
   checkKeys(fields, where);
   for (const each of fields) checkField(each, `${where}: ${each.key}`);
   return fields.map((each, index) => ({ ...each, constraint: constraints[index] }));

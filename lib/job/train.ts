@@ -49,8 +49,17 @@ export async function trainFromFiles({
   if (!files.some(isParquet) && !conversationKeys.some((key) => key in first))
     return trainDerivation({ ...settings, reward: reward as RewardFunction<Example> | undefined, ...reporting });
 
-  const { data, split, limit, plain, trim, password, derivedFields, syntheticPages, tillPages, ...general } = settings;
-  const forLabels = { trim, password, derivedFields, syntheticPages, tillPages, split: files[0] === data && split };
+  const { data, split, evalSplit, limit, plain, trim, password, derivedFields, syntheticPages, tillPages, ...general } =
+    settings;
+  const forLabels = {
+    evalSplit,
+    trim,
+    password,
+    derivedFields,
+    syntheticPages,
+    tillPages,
+    split: files[0] === data && split,
+  };
   const unusable = Object.entries(forLabels).find(([, value]) => value);
   if (unusable) throw new InputError(`${data} holds conversations, to which ${unusable[0]} does not apply.`);
   const records = { files, limit, reward: reward as RewardFunction<Row> | undefined };

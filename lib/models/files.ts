@@ -55,12 +55,17 @@ export async function readOptionalJson<T>(
   return (await files.find(file)) ? readJson(files, file, schema) : undefined;
 }
 
-export function parseJson<T>(schema: z.ZodType<T>, text: string, where: string): T {
+export function parseJson<T>(
+  schema: z.ZodType<T>,
+  text: string,
+  where: string,
+  Failure: new (message: string) => DochopError = ModelError,
+): T {
   let value: unknown;
   try {
     value = JSON.parse(text);
   } catch (error) {
-    throw new ModelError(`${where} is not JSON: ${messageOf(error)}`);
+    throw new Failure(`${where} is not JSON: ${messageOf(error)}`);
   }
-  return parse(schema, value, where, ModelError);
+  return parse(schema, value, where, Failure);
 }

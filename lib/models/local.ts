@@ -21,6 +21,13 @@ export type Call = ReplyForm & { messages: Messages };
 
 const drawingTemperature = 0.7;
 
+/** A conversation holds several pictures, so they get a budget where neither the model nor its adapter has one. */
+export function forConversation(model: Model): Model {
+  const view = model.using(model.adapter);
+  view.settings.maxPixels ??= model.adapter?.maxPixels ?? conversationMaxPixels;
+  return view;
+}
+
 export class LocalResponder extends LocalRuler implements Responder {
   readonly name: string;
   readonly isUntrained: boolean;
@@ -32,8 +39,7 @@ export class LocalResponder extends LocalRuler implements Responder {
     const { model } = settings;
     if (typeof model === "object") return new LocalResponder(model, settings, false);
     const loaded = await loadModel({ ...modelSettings.strip().parse(settings), ...reporting });
-    loaded.settings.maxPixels ??= loaded.adapter?.maxPixels ?? conversationMaxPixels;
-    return new LocalResponder(loaded, settings, true);
+    return new LocalResponder(forConversation(loaded), settings, true);
   }
 
   private constructor(

@@ -72,11 +72,16 @@ export async function chooseBase(settings: ModelSettings, device: string, signal
   return { id, revision: settings.revision ?? (id === stored?.base.id ? stored.base.revision : undefined), stored };
 }
 
+/** What the views of one loaded model have in common. */
+interface Shared {
+  pictures: Pictures;
+  disposed?: Promise<void>;
+}
+
 export class Model {
   /** Used by every call that names none. Assign another to switch, with no reload. */
   adapter: Adapter | undefined;
-  readonly #pictures: Pictures;
-  #disposed: Promise<void> | undefined;
+  readonly #shared: Shared;
 
   constructor(
     readonly checkpoint: Checkpoint,
@@ -84,8 +89,9 @@ export class Model {
     readonly handle: ModelHandle,
     readonly modules: readonly Module[],
     readonly settings: { device: string; dtype: Dtype; maxPixels?: number; seed: number },
+    shared?: Shared,
   ) {
-    this.#pictures = new Pictures(handle, checkpoint.spec, processor);
+    this.#shared = shared ?? { pictures: new Pictures(handle, checkpoint.spec, processor) };
   }
 
   get id(): string {
@@ -95,6 +101,12 @@ export class Model {
   /** Pass the result to a call, or assign it to `adapter`. */
   async loadAdapter(location: string): Promise<Adapter> {
     return Adapter.from(this, await readAdapter(location));
+  }
+
+  /** The same weights and cached pictures under another adapter, or none. Disposing of either disposes of both. */
+  using(adapter: Adapter | undefined): Model {
+    const { checkpoint, processor, handle, modules, settings } = this;
+    return Object.assign(new Model(checkpoint, processor, handle, modules, { ...settings }, this.#shared), { adapter });
   }
 
   async generate(conversation: Conversation, options: Omit<SampleOptions, "samples"> = {}): Promise<Completion> {
@@ -167,7 +179,7 @@ export class Model {
   /** Adds the engine's handles for the prompts' pictures. */
   async load<P extends Prepared>(prompts: P[], options: CallOptions = {}): Promise<(P & Prompt)[]> {
     const pictures = prompts.flatMap((prompt) => prompt.pictures);
-    const handles = await this.#pictures.load(pictures, this.#adapterOf(options)?.adaptsTower ?? false);
+    const handles = await this.#shared.pictures.load(pictures, this.#adapterOf(options)?.adaptsTower ?? false);
     let end = 0;
     return prompts.map((prompt) => {
       end += prompt.pictures.length;
@@ -194,14 +206,14 @@ export class Model {
 
   /** Empties the cache of pictures' features. */
   forgetPictures(): void {
-    this.#pictures.clear();
+    this.#shared.pictures.clear();
   }
 
   /** Waits for work in flight, then frees the weights. */
   [Symbol.asyncDispose](): Promise<void> {
     this.forgetPictures();
-    this.#disposed ??= call("disposeModel", { model: this.handle });
-    return this.#disposed;
+    this.#shared.disposed ??= call("disposeModel", { model: this.handle });
+    return this.#shared.disposed;
   }
 
   #adapterOf({ adapter = this.adapter }: CallOptions): Adapter | undefined {
@@ -213,7 +225,7 @@ export class Model {
     const maxPixels = this.settings.maxPixels ?? this.#adapterOf(options)?.maxPixels;
     const describeParts = (content: Content<ImageSource>) =>
       partsOf(content).map(async (part) =>
-        part.type === "text" ? part : { ...part, image: await this.#pictures.describe(part.image, maxPixels) },
+        part.type === "text" ? part : { ...part, image: await this.#shared.pictures.describe(part.image, maxPixels) },
       );
     return Promise.all(
       messages.map(async ({ role, content }) => ({ role, content: await Promise.all(describeParts(content)) })),

@@ -72,10 +72,18 @@ const Extras = z.object({
   maxPixels: z.number().optional(),
 });
 
+function withinRun(location: string): string {
+  return existsSync(join(location, "adapter", CONFIG)) ? join(location, "adapter") : location;
+}
+
+/** Where an adapter's folder, or a run's, would have its weights. */
+export function weightsIn(folder: string): string {
+  return join(withinRun(folder), WEIGHTS);
+}
+
 /** `location` is an adapter's folder or hub id, or a run's folder. */
 export async function readAdapter(location: string, options?: HubOptions): Promise<StoredAdapter> {
-  const inRun = join(location, "adapter");
-  const files = await openFiles(existsSync(join(inRun, CONFIG)) ? inRun : location, options, "adapter");
+  const files = await openFiles(withinRun(location), options, "adapter");
   const config = await readJson(files, CONFIG, Config);
   const extras = await readOptionalJson(files, EXTRAS, Extras);
 

@@ -1,11 +1,12 @@
 /** Samples replies to loaded prompts, and turns their tokens into text. */
 import { memoryOf } from "../engine/device.ts";
 import { call } from "../engine/engine.ts";
-import type { Distribution, Request, Sampled } from "../engine/native.ts";
+import type { Distribution, NewTokens, Request, Sampled } from "../engine/native.ts";
 import { Planner } from "../engine/plan.ts";
 import { parse } from "../validate.ts";
 import type { CallOptions, Model } from "./model.ts";
 import { count, modelSettings, type SamplingSettings, samplingSettings } from "./settings.ts";
+import { type Piece, TextStream } from "./stream.ts";
 
 export interface Completion extends Sampled {
   text: string;
@@ -25,6 +26,8 @@ export interface SampleOptions extends SamplingSettings, CallOptions {
   /** The model's by default. */
   seed?: number;
   assistant?: Assistant;
+  /** Called with each reply's text as it is written. */
+  onText?(piece: Piece): void;
 }
 
 const sampleSettings = samplingSettings.extend({ samples: count.max(4096).default(1), seed: modelSettings.shape.seed });
@@ -38,21 +41,30 @@ export function distributionOf(model: Model, { temperature, topK, topP }: Omit<D
 export async function sample(
   model: Model,
   requests: (Pick<Request, "prompt" | "key"> & Partial<Pick<Request, "hints" | "openings" | "keep">>)[],
-  { adapter, signal, assistant, seed = model.settings.seed, ...options }: SampleOptions,
+  { adapter, signal, assistant, onText, seed = model.settings.seed, ...options }: SampleOptions,
   planner?: Planner,
 ): Promise<Completion[][]> {
   const settings = parse(sampleSettings, { ...options, seed }, "generate");
   const { processor } = model;
   const longestPrompt = requests.reduce((longest, { prompt }) => Math.max(longest, prompt.tokens.length), 0);
 
-  // An assistant's error has to cross the engine, and does so as the reason for aborting.
+  // A callback's error has to cross the engine, and does so as the reason for aborting.
   const failure = new AbortController();
+  const either = AbortSignal.any([failure.signal, ...(signal ? [signal] : [])]);
   const resume = (tokens: number[]) => {
     try {
       return processor.encode(assistant?.append(processor.decode(tokens)) ?? "");
     } catch (error) {
       failure.abort(error);
       return [];
+    }
+  };
+  const stream = onText && new TextStream((tokens) => processor.decode(tokens), onText);
+  const watch = (news: NewTokens) => {
+    try {
+      if (!either.aborted) stream?.add(news);
+    } catch (error) {
+      failure.abort(error);
     }
   };
 
@@ -69,6 +81,7 @@ export async function sample(
     stopTokens: processor.stopTokens,
     pauseTokens: processor.encode(assistant?.after ?? "").slice(-1),
     resume,
+    watch: stream && watch,
     drafting: true,
     merging: true,
   };
@@ -79,7 +92,6 @@ export async function sample(
   });
   const { sampling } = planner ?? new Planner(work, memoryOf(model.settings.device));
   const needed = requests.length * (longestPrompt + settings.samples * generation.maxTokens);
-  const either = AbortSignal.any([failure.signal, ...(signal ? [signal] : [])]);
   const results = await sampling.run((limits) =>
     call(
       "generate",
@@ -87,5 +99,8 @@ export async function sample(
       either,
     ),
   );
+  failure.signal.throwIfAborted();
+  for (const [request, samples] of results.entries())
+    for (const [sample, { tokens }] of samples.entries()) stream?.add({ request, sample, from: 0, tokens }, true);
   return results.map((samples) => samples.map((sampled) => ({ ...sampled, text: processor.decode(sampled.tokens) })));
 }

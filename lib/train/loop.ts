@@ -1,10 +1,11 @@
 /** The one training loop. All that a run has learnt or drawn follows from its position and its checkpoint's tensors. */
 import { call } from "../engine/engine.ts";
+import { InputError } from "../errors.ts";
 import type { Adapter } from "../models/adapter.ts";
-import type { Reporting } from "../progress.ts";
+import { percent, type Reporting } from "../progress.ts";
 import { type Entry, type Items, promptsOf } from "./items.ts";
 import { combine, type StepMetrics } from "./metrics.ts";
-import type { Position, RunFolder, Tensors } from "./run-folder.ts";
+import { bestIn, bestOf, type Position, type RunFolder, type Tensors } from "./run-folder.ts";
 import { rateFactor } from "./schedule.ts";
 import { needsReference, type Stage } from "./settings.ts";
 import { stepOf } from "./stages.ts";
@@ -25,7 +26,7 @@ interface Run extends Pick<StepContext, "adapter" | "task" | "settings" | "plann
 
 export class TrainingLoop {
   readonly #run: Run;
-  #position: Position = { phase: 0, step: 0, accuracies: [] };
+  #position: Position = { phase: 0, step: 0, accuracies: [], checks: [] };
   #reference: Adapter | undefined;
   #referenceMargins: Float32Array | undefined;
   #savedAt = performance.now();
@@ -36,8 +37,8 @@ export class TrainingLoop {
     this.#run = run;
   }
 
-  /** Returns the held-out accuracies. If it fails or is aborted, it first saves every finished step. */
-  async run(checkpoint?: Position & { tensors: Tensors }): Promise<number[]> {
+  /** Returns where it ended. If it fails or is aborted, it first saves every finished step. */
+  async run(checkpoint?: Position & { tensors: Tensors }): Promise<Position> {
     const { phases, adapter, folder } = this.#run;
     if (checkpoint) await this.#restore(checkpoint);
     try {
@@ -54,7 +55,7 @@ export class TrainingLoop {
       if (this.#state === "unsaved") await this.#save();
     }
     if (folder && !folder.hasAdapter()) await adapter.save(folder.adapter);
-    return this.#run.team.broadcast(this.#position.accuracies);
+    return this.#run.team.broadcast(this.#position);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -72,6 +73,7 @@ export class TrainingLoop {
 
     for (const batch of batches.slice(this.#position.step)) {
       const { step } = this.#position;
+      if (settings.evalSteps && step > 0 && step % settings.evalSteps === 0) await this.#check(stage, step);
       const learningRate = peakRate * rateFactor(step, batches.length, settings);
       const context = {
         ...this.#run,
@@ -108,14 +110,29 @@ export class TrainingLoop {
       .catch(() => {});
   }
 
-  /** Measures accuracy number `index`, unless the checkpoint already held it. */
-  async #evaluate(index: number): Promise<void> {
-    const { task, adapter, phases, team, signal, onProgress } = this.#run;
-    if (!task.evaluate || !team.leads || this.#position.accuracies.length > index) return;
-    const accuracy = await task.evaluate(adapter.model, { signal, onProgress });
-    this.#position.accuracies.push(accuracy);
-    const when = index === 0 ? "before training" : `after ${phases[index - 1]?.stage}`;
-    onProgress?.({ note: `Held-out accuracy ${when}: ${(100 * accuracy).toFixed(1)}%` });
+  /** Measures the accuracy after this many phases, unless the checkpoint already held it. */
+  async #evaluate(finished: number): Promise<void> {
+    const { stage, batches } = this.#run.phases[Math.max(0, finished - 1)] as Phase;
+    if (this.#position.accuracies.length > finished) return;
+    const accuracy = await this.#check(stage, finished > 0 ? batches.length : 0);
+    if (accuracy !== undefined) this.#position.accuracies.push(accuracy);
+  }
+
+  async #check(stage: Stage, step: number): Promise<number | undefined> {
+    const { task, adapter, settings, folder, signal, onProgress } = this.#run;
+    const { checks } = this.#position;
+    const known = checks.find((check) => check.stage === stage && check.step === step);
+    if (known || !task.evaluate || !folder) return known?.accuracy;
+
+    const result = await task.evaluate(adapter.model, { signal, onProgress });
+    const check = { stage, step, accuracy: typeof result === "number" ? result : result.accuracy };
+    if (!Number.isFinite(check.accuracy)) throw new InputError("evaluate must give a finite accuracy.");
+    if (settings.evalSteps && bestOf([...checks, check]) === check) await adapter.save(bestIn(folder.path));
+    await folder.logChecks([...checks, check], result);
+    checks.push(check);
+    const when = step === 0 ? "before training" : `after ${step} steps of ${stage}`;
+    onProgress?.({ note: `Held-out accuracy ${when}: ${percent(check.accuracy)}` });
+    return check.accuracy;
   }
 
   // The adapter goes first: the checkpoint of a finished run then vouches for it.

@@ -7,30 +7,49 @@ import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { InputError } from "../errors.ts";
 import { toJsonLines } from "../json-lines.ts";
-import { lockFolder, lockName } from "../lock.ts";
+import { type Lock, lockFolder, lockName } from "../lock.ts";
 import { parseJson } from "../models/files.ts";
 import { encodeTensors, readFloats } from "../models/safetensors.ts";
+import { Board } from "./tensorboard.ts";
 
 const version = z.literal(1, "was written by a newer dochop");
-const Config = z.object({ version, settings: z.record(z.string(), z.unknown()) });
+export const Config = z.object({ version, settings: z.record(z.string(), z.unknown()) });
+export const Check = z.object({ stage: z.string(), step: z.int(), accuracy: z.number() });
 const Position = z.object({
   /** The phase in hand, and the steps that it has finished. */
   phase: z.int(),
   step: z.int(),
   /** Held-out accuracy before training, and after each finished phase. */
   accuracies: z.array(z.number()),
+  /** Those, and the ones between them, each with its step. */
+  checks: z.array(Check).default([]),
 });
 const State = Position.extend({ version, metricsBytes: z.int() });
 
+export type Check = z.infer<typeof Check>;
 export type Position = z.infer<typeof Position>;
 export type Tensors = Record<string, Float32Array>;
 
-const [CONFIG, METRICS, CHECKPOINT] = ["config.json", "metrics.jsonl", "checkpoint.safetensors"];
+export const [CONFIG, METRICS, CHECKS] = ["config.json", "metrics.jsonl", "accuracy.jsonl"];
+const [CHECKPOINT, EVALUATION] = ["checkpoint.safetensors", "evaluation.json"];
 /** What a write that was killed leaves behind. */
-const PARTIAL = /^(config\.json|checkpoint\.safetensors)\.\d+$/;
+const PARTIAL = /^(config\.json|checkpoint\.safetensors|accuracy\.jsonl|evaluation\.json)\.\d+$/;
 
 export function adapterIn(run: string): string {
   return join(run, "adapter");
+}
+
+export function bestIn(run: string): string {
+  return join(run, "best");
+}
+
+/** Of equals, the earliest. */
+export function bestOf(checks: Check[]): Check | undefined {
+  return checks.toSorted((a, b) => b.accuracy - a.accuracy)[0];
+}
+
+export function writeEvaluation(file: string, evaluation: object): Promise<void> {
+  return writeFileAtomic(file, `${JSON.stringify({ version: 1, ...evaluation })}\n`);
 }
 
 /** In words, or empty. Only `stored`'s keys count, so that a setting which a later release adds does not lock old runs out. */
@@ -47,13 +66,17 @@ export function changesOf(
 }
 
 export class RunFolder {
+  readonly #board: Board;
+
   private constructor(
     readonly path: string,
-    private readonly unlock: () => Promise<void>,
-  ) {}
+    readonly lock: Lock,
+  ) {
+    this.#board = new Board(join(path, "tensorboard"));
+  }
 
   /** Takes the folder for this process. */
-  static async open(folder: string, onLost: (error: Error) => void): Promise<RunFolder> {
+  static async open(folder: string, stop?: AbortSignal): Promise<RunFolder> {
     const path = resolve(folder);
     await mkdir(path, { recursive: true });
     const names = await readdir(path);
@@ -62,9 +85,9 @@ export class RunFolder {
     if (!isRun && names.some((name) => name !== lockName && !PARTIAL.test(name))) {
       throw new InputError(`${path} holds other files: choose a new or empty folder for the run.`);
     }
-    const unlock = await lockFolder(path, onLost);
+    const lock = await lockFolder(path, stop);
     for (const name of names.filter((each) => PARTIAL.test(each))) await rm(join(path, name), { force: true });
-    return new RunFolder(path, unlock);
+    return new RunFolder(path, lock);
   }
 
   get adapter(): string {
@@ -102,14 +125,23 @@ export class RunFolder {
 
     const file = join(this.path, CHECKPOINT);
     const { tensors, metadata } = await readFloats(file);
-    const { metricsBytes, phase, step, accuracies } = parseJson(State, metadata.state ?? "", file);
+    const { metricsBytes, version: _, ...position } = parseJson(State, metadata.state ?? "", file);
     // Steps after the checkpoint will be taken again.
     if ((await this.#metricsBytes()) > metricsBytes) await truncate(join(this.path, METRICS), metricsBytes);
-    return { phase, step, accuracies, tensors: Object.fromEntries(tensors.map(({ name, data }) => [name, data])) };
+    return { ...position, tensors: Object.fromEntries(tensors.map(({ name, data }) => [name, data])) };
   }
 
-  async log(metrics: object): Promise<void> {
-    await appendFile(join(this.path, METRICS), toJsonLines([metrics]));
+  async log(line: { stage: string; step: number; [name: string]: unknown }): Promise<void> {
+    const { stage, step, ...metrics } = line;
+    await appendFile(join(this.path, METRICS), toJsonLines([line]));
+    await this.#board.add(stage, step, metrics);
+  }
+
+  /** `checks` are all so far, and `latest` is what the task said of the last. */
+  async logChecks(checks: Check[], latest: number | object): Promise<void> {
+    await writeFileAtomic(join(this.path, CHECKS), toJsonLines(checks));
+    if (typeof latest === "object") await writeEvaluation(join(this.path, EVALUATION), latest);
+    for (const { stage, step, accuracy } of checks.slice(-1)) await this.#board.add(stage, step, { accuracy });
   }
 
   /** One file, renamed into place: the folder always holds a whole checkpoint. */
@@ -119,8 +151,8 @@ export class RunFolder {
     await writeFileAtomic(join(this.path, CHECKPOINT), encodeTensors(flat, { state }));
   }
 
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.unlock();
+  [Symbol.asyncDispose](): PromiseLike<void> {
+    return this.lock[Symbol.asyncDispose]();
   }
 
   async #metricsBytes(): Promise<number> {

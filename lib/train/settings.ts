@@ -75,6 +75,7 @@ export const trainSettings = modelSettings.extend({
     .boolean()
     .optional()
     .describe("recompute each layer in the backward pass, to save memory; planned by default"),
+  evalSteps: count.optional().describe("measure held-out accuracy this often, and keep the best adapter in OUT/best"),
   saveSeconds: z.number().min(0).default(60).describe("the time between checkpoints"),
 });
 

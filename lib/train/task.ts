@@ -34,8 +34,8 @@ export interface Task<Example extends TrainingExample = TrainingExample> {
   reward?(completion: string, example: Example): Reward | Promise<Reward>;
   /** Writes parts of GRPO's samples, which then carry no loss. */
   assistant?: Assistant;
-  /** Accuracy on held-out data. It is measured before training, and after each phase. */
-  evaluate?(model: Model, reporting: Reporting): Promise<number>;
+  /** Accuracy on held-out data. It is measured before training, after each phase, and every `evalSteps`. An object is kept in the run's folder. */
+  evaluate?(model: Model, reporting: Reporting): Promise<number | { accuracy: number }>;
   /** Also learns what the template writes after a turn's stop token, as TRL does. A model never has to write that. */
   wholeTurns?: boolean;
 }

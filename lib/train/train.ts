@@ -13,7 +13,7 @@ import { parse } from "../validate.ts";
 import { type Entry, Items } from "./items.ts";
 import { type Phase, TrainingLoop } from "./loop.ts";
 import { describePlan, limitMemory, planRun } from "./memory.ts";
-import { adapterIn, changesOf, RunFolder } from "./run-folder.ts";
+import { adapterIn, bestIn, bestOf, type Check, changesOf, RunFolder } from "./run-folder.ts";
 import { planSteps } from "./schedule.ts";
 import { defaultMaxPixels, incidentalSettings, lengthsOf, type TrainSettings, trainSettings } from "./settings.ts";
 import type { Task, TrainingExample } from "./task.ts";
@@ -28,6 +28,8 @@ export interface TrainResult {
   steps: number;
   /** On held-out data, where the task has some. */
   accuracy?: { before: number; afterColdStart?: number; after: number };
+  /** With `evalSteps`: the most accurate adapter that was measured, and when. */
+  best?: Check & { adapter: string };
 }
 
 /** Calling it again with the same task and settings resumes the run, or returns its result if it has finished. */
@@ -37,11 +39,11 @@ export async function trainTask<Example extends TrainingExample>(
 ): Promise<TrainResult> {
   const settings = parse(trainSettings, options, "train");
   if (settings.stage === "grpo" && !task.reward) throw new InputError("GRPO needs a reward function.");
-  const lostLock = new AbortController();
-  const reporting = { signal: AbortSignal.any([lostLock.signal, ...(given ? [given] : [])]), onProgress };
-  await using team = await Team.join(settings.device, reporting.signal);
+  if (settings.evalSteps && !task.evaluate) throw new InputError("evalSteps needs held-out data to evaluate on.");
+  await using team = await Team.join(settings.device, given);
   const out = resolve(settings.out ?? join("runs", settings.stage));
-  await using folder = team.leads ? await RunFolder.open(out, (error) => lostLock.abort(error)) : undefined;
+  await using folder = team.leads ? await RunFolder.open(out, given) : undefined;
+  const reporting = { signal: folder?.lock.signal ?? given, onProgress };
 
   const stored = await team.broadcast(await folder?.storedSettings());
   await using model = await loadBase({ ...settings, device: team.place.device ?? settings.device }, stored, reporting);
@@ -79,15 +81,17 @@ export async function trainTask<Example extends TrainingExample>(
     settings: resolved,
     ...reporting,
   });
-  const accuracies = await loop.run(checkpoint);
+  const { accuracies, checks } = await loop.run(checkpoint);
 
   const [before, after] = [accuracies[0], accuracies.at(-1)];
   const afterColdStart = phases.length > 1 ? accuracies[1] : undefined;
+  const best = settings.evalSteps ? bestOf(checks) : undefined;
   return {
     out,
     adapter: adapterIn(out),
     steps: sum(phases.map(({ batches }) => batches.length)),
     accuracy: before === undefined || after === undefined ? undefined : { before, afterColdStart, after },
+    ...(best && { best: { ...best, adapter: bestIn(out) } }),
   };
 }
 

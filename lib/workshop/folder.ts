@@ -3,11 +3,12 @@ import { appendFile, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { digestOfFile, Journal, requireReplaceable } from "../journal.ts";
 import { toJsonLines } from "../json-lines.ts";
-import { lockFolder } from "../lock.ts";
+import { type Lock, lockFolder } from "../lock.ts";
 import { Store } from "../store.ts";
 
 export class Folder<Name extends string> implements AsyncDisposable {
   readonly jobs: Store;
+  readonly signal: AbortSignal;
 
   /** A result file that has been edited is never replaced. */
   static async open<Name extends string>(out: string, names: Name[], stop?: AbortSignal) {
@@ -15,22 +16,19 @@ export class Folder<Name extends string> implements AsyncDisposable {
     await mkdir(join(path, "progress"), { recursive: true });
     const written = await Journal.open(join(path, "progress", "written"));
     for (const name of names) await requireReplaceable(join(path, `${name}.jsonl`), written);
-    const lost = new AbortController();
-    const signal = AbortSignal.any([lost.signal, ...(stop ? [stop] : [])]);
-    const folder = new Folder(path, signal, names, written, await lockFolder(path, (error) => lost.abort(error)));
+    const folder = new Folder(path, await lockFolder(path, stop), names, written);
     for (const name of names) await writeFile(folder.#partial(name), "");
     return folder;
   }
 
   private constructor(
     readonly path: string,
-    /** Aborts when the caller does, or when the folder's lock is lost. */
-    readonly signal: AbortSignal,
+    private readonly lock: Lock,
     private readonly names: Name[],
     private readonly written: Journal<unknown>,
-    private readonly unlock: () => Promise<void>,
   ) {
     this.jobs = new Store(join(path, "progress"));
+    this.signal = lock.signal;
   }
 
   file(name: Name): string {
@@ -52,7 +50,7 @@ export class Folder<Name extends string> implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     for (const name of this.names) await rm(this.#partial(name), { force: true });
-    await this.unlock();
+    await this.lock[Symbol.asyncDispose]();
   }
 
   #partial(name: Name): string {

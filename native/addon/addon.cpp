@@ -145,9 +145,22 @@ Value merge_tensor(Env env, const Reader& in) {
   });
 }
 
+auto watcher_of(Napi::Function callback) {
+  return [listener = std::make_shared<Listener>(callback)](size_t request, size_t sample, size_t from,
+                                                           const Tokens& tokens) {
+    listener->tell([=](Env js) {
+      return make_object(js, {{"request", Value::From(js, request)},
+                              {"sample", Value::From(js, sample)},
+                              {"from", Value::From(js, from)},
+                              {"tokens", make_numbers(js, tokens)}});
+    });
+  };
+}
+
 Value generate(Env env, const Reader& in) {
   const auto [model, adapter] = read_policy(in);
   Generation generation = read_generation(in, *model);
+  if (!in["watch"].absent()) generation.watch = watcher_of(in["watch"].function());
   const Call call(env, in["resume"].function());
   generation.resume = [call](const Tokens& tokens) { return call.ask(tokens); };
   generation.aborted = call.aborted;

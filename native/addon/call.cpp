@@ -87,6 +87,18 @@ void Call::settle(Result result, std::exception_ptr error) const {
   channel_.Release();
 }
 
+Listener::Listener(Napi::Function callback)
+    : channel_(Napi::ThreadSafeFunction::New(callback.Env(), callback, "dochop", 0, 1)) {}
+
+void Listener::tell(Result argument) const {
+  channel_.NonBlockingCall([argument = std::move(argument)](Napi::Env env, Napi::Function callback) {
+    try {
+      callback({argument(env)});
+    } catch (const Napi::Error&) {  // The environment is closing.
+    }
+  });
+}
+
 Worker& worker(Napi::Env env) { return state(env).worker ? *state(env).worker : state(env).worker.emplace(); }
 
 void stop_worker(Napi::Env env) {

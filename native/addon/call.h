@@ -31,6 +31,19 @@ class Call {
   Napi::ThreadSafeFunction channel_;
 };
 
+// A JavaScript function that the worker calls without waiting. Make it before its Call, whose cleanup must run first.
+class Listener {
+ public:
+  explicit Listener(Napi::Function callback);
+  Listener(const Listener&) = delete;
+  ~Listener() { channel_.Release(); }
+
+  void tell(Result argument) const;
+
+ private:
+  Napi::ThreadSafeFunction channel_;
+};
+
 // Starts on first use, and stops with its JavaScript environment.
 Worker& worker(Napi::Env env);
 

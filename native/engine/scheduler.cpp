@@ -101,7 +101,9 @@ void Scheduler::decode() {
   size_t draw = 0;
   for (const Row& row : rows) {
     for (Sequence* sequence : row.sequences) {
+      const size_t known = sequence->completion->tokens.size();
       advance(*sequence, row, &tokens[draw], &logprobs[draw]);
+      if (sequence->call->watch) sequence->report(known);
       draw += row.nodes.size();
     }
   }
@@ -232,6 +234,12 @@ bool Scheduler::Call::append(Completion& completion, int32_t token) const {
   completion.tokens.push_back(token);
   completion.stopped = std::ranges::count(stop_tokens, token) > 0;
   return !completion.stopped && std::ssize(completion.tokens) < max_tokens;
+}
+
+void Scheduler::Sequence::report(size_t from) const {
+  const Tokens& tokens = completion->tokens;
+  call->watch(request - call->requests.data(), completion - request->completions.data(), from,
+              {tokens.begin() + from, tokens.end()});
 }
 
 void Scheduler::advance(Sequence& sequence, const Row& row, const int64_t* tokens, const float* logprobs) {

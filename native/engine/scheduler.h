@@ -45,6 +45,8 @@ struct Generation {
   // After one of these tokens a sequence pauses, takes what `resume` returns for its tokens so far, and goes on.
   Tokens pause_tokens;
   std::function<Tokens(const Tokens&)> resume;
+  // If set, it is told of a sequence's tokens from number `from` on, after each pass that adds some.
+  std::function<void(size_t request, size_t sample, size_t from, const Tokens&)> watch;
   bool drafting = true, merging = true;  // in float, neither changes a token
 
   AbortFlag aborted = std::make_shared<std::atomic<bool>>();
@@ -79,6 +81,8 @@ class Scheduler {
     Completion* completion;
     uint64_t key;
     Node* node;  // its latest token, not yet computed; null once it has finished
+
+    void report(size_t from) const;
   };
 
   // The sequences of one request that stand on the same node.

@@ -1,59 +1,16 @@
 /** From labelled pages to a sheet of results, with a tiny model that learns its three traces by heart. */
 import { spawnSync } from "node:child_process";
-import { appendFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import readExcelFile from "read-excel-file/node";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { evaluate, extract, loadModel, train } from "../../lib/index.ts";
+import { evaluate, extract } from "../../lib/index.ts";
 import { toJsonLines } from "../../lib/json-lines.ts";
 import { folderWith } from "../derive/support.ts";
-import { pdfOf, text } from "../documents/support.ts";
+import { pdfOf } from "../documents/support.ts";
 import { fixture } from "../models/helpers.ts";
-
-const schema = [
-  { key: "a", description: "Sum", type: "number" },
-  { key: "b", description: "Rows", type: "list", columns: [{ key: "name" }, { key: "n", type: "number" }] },
-  { key: "c", description: "Code", type: "identifier" },
-];
-const labels = [
-  { evidence: ["4", "-9"], formula: "sum" },
-  { evidence: ["=x | 3"], formula: "last" },
-  { evidence: ["007"], formula: "last" },
-];
-const box = [[20, 20, 500, 700]];
-const root = mkdtempSync(join(tmpdir(), "dochop-"));
-const [data, adapter] = [join(root, "pairs.jsonl"), join(root, "run")];
-let model;
-
-beforeAll(async () => {
-  writeFileSync(join(root, "labelled.pdf"), pdfOf([], box));
-  const examples = schema.map(({ key, description }, i) => ({
-    id: key,
-    image: "labelled.pdf",
-    page: 2,
-    field: { key, description },
-    plan: "x",
-    ...labels[i],
-  }));
-  writeFileSync(data, toJsonLines(examples));
-  await train({
-    stage: "sft",
-    data,
-    model: fixture("smolvlm"),
-    dtype: "fp32",
-    maxPixels: 1024,
-    steps: 250,
-    learningRate: 0.01,
-    out: adapter,
-  });
-  model = await loadModel({ adapter, dtype: "fp32" });
-}, 120_000);
-afterAll(async () => {
-  await model?.[Symbol.asyncDispose]();
-  rmSync(root, { recursive: true });
-});
+import { adapter, box, data, model, printed, schema } from "./by-heart.ts";
 
 const documents = () => folderWith({ "1.pdf": pdfOf(box), "2.pdf": "not one", "3.pdf": pdfOf(box, [], box) });
 
@@ -145,8 +102,6 @@ test("eval agrees, and resumes from its progress file", async () => {
 });
 
 describe("evidence is looked for on the page", () => {
-  // The model says 4, -9 and 007 of any page like the one that it learned.
-  const printed = (...words) => [...box, ...words.map((word, line) => text(word, 530, 100 + 20 * line))];
   const fieldsOf = async (pages, options) =>
     (await extract({ files: await folderWith({ "1.pdf": pdfOf(...pages) }), schema, model, ...options }))[0].fields;
 
