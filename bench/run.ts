@@ -13,6 +13,7 @@ import { timeInference } from "./inference.ts";
 import { coldStart, firstFields, labelled, maxPixels, randomQwen, receipts, smolVlm } from "./inputs.ts";
 import { type Job, type Timing, timeDochop, timeTrl } from "./job.ts";
 import { prepareLlamaCpp, timeLlamaCpp } from "./llama-cpp.ts";
+import { timeClients, timeOverhead, watchMemory } from "./serving.ts";
 import { timeTechniques } from "./techniques.ts";
 
 const rows: Record<string, () => Promise<void>> = {
@@ -75,6 +76,14 @@ const rows: Record<string, () => Promise<void>> = {
       );
     }
   },
+
+  async serve() {
+    const adapter = await coldStart();
+    for (const dtype of ["bf16", "fp32"]) console.log(await timeClients(adapter, dtype));
+    console.log(await timeOverhead(adapter));
+  },
+
+  "serve-memory": async () => console.log(await watchMemory(await coldStart())),
 
   async techniques() {
     await using model = await loadModel({ adapter: await coldStart(), maxPixels, device: "cpu" });

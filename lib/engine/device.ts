@@ -2,7 +2,7 @@
 import { totalmem } from "node:os";
 import { EngineError, InputError } from "../errors.ts";
 import { type Driver, findDriver, leastCapability } from "./driver.ts";
-import { call, callNow } from "./engine.ts";
+import { call, callNow, howToBuild } from "./engine.ts";
 import type { Addon, Card, Dtype, Fault } from "./native.ts";
 
 export type Machine = ReturnType<Addon["describe"]> & { gpus: number };
@@ -23,15 +23,14 @@ export function chooseDevice(wanted?: string): string {
   const driver = hidden ? undefined : findDriver();
   if (!driver) return "cpu";
   const problem = whyUnusable(machine, card, driver);
-  throw new EngineError(`This machine has a GPU, but ${problem} To use the CPU, set the device to cpu.`);
+  throw new EngineError(`This machine has a GPU, but ${problem}\nTo use the CPU, set the device to cpu.`);
 }
 
 function whyUnusable({ cudaKernels, cards, libtorch }: Machine, card?: Card, driver?: Driver): string {
   if ((card?.capability ?? driver?.capability ?? leastCapability) < leastCapability)
     return `dochop needs a card of compute capability ${leastCapability / 10}.0 or later, such as an RTX 30 series.`;
   if (!driver) return "nvidia-smi finds no NVIDIA driver.";
-  if (!cudaKernels)
-    return "dochop was built without CUDA kernels. Run `npm rebuild dochop`, or `npm install` in a clone.";
+  if (!cudaKernels) return `the engine was built without CUDA kernels. ${howToBuild}`;
   return `libtorch ${libtorch} sees ${cards.length} GPU(s) with driver ${driver.version}.`;
 }
 

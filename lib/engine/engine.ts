@@ -9,6 +9,9 @@ type Argument<Name extends keyof Addon> = Parameters<Addon[Name]>[0];
 type Result<Name extends keyof Addon> = ReturnType<Addon[Name]> extends Pending<infer T> ? T : never;
 
 const addonFile = fileURLToPath(new URL("../../build/cmake/Release/dochop.node", import.meta.url));
+// Not `npm rebuild`, which does nothing where install scripts are turned off.
+const buildScript = fileURLToPath(new URL("../../dist/engine/build.js", import.meta.url));
+export const howToBuild = `To build it, run: node '${buildScript.replaceAll("'", "'\\''")}'`;
 let loaded: Addon | undefined;
 
 /** Calls a function that answers at once. */
@@ -40,15 +43,14 @@ export async function call<Name extends keyof Addon>(
 }
 
 function loadAddon(): Addon {
-  const remedy = "Run `npm rebuild dochop`, or `npm install` in a clone.";
-  if (!existsSync(addonFile)) throw new EngineError(`The native engine has not been built. ${remedy}`);
+  if (!existsSync(addonFile)) throw new EngineError(`The native engine has not been built. ${howToBuild}`);
   try {
     const addon: Addon = createRequire(import.meta.url)(addonFile);
     process.once("exit", () => addon.stop({}));
     return addon;
   } catch (error) {
     throw new EngineError(
-      `The native engine does not load, perhaps because libtorch moved: ${messageOf(error)}. ${remedy}`,
+      `The native engine does not load, perhaps because libtorch moved: ${messageOf(error)}. ${howToBuild}`,
     );
   }
 }

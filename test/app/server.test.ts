@@ -1,8 +1,10 @@
 /** The HTTP API, on servers that the tests start on loopback. */
+import { exec } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import fc from "fast-check";
 import OpenAI from "openai";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -92,6 +94,16 @@ describe("documents", () => {
     expect((await readExamples(data)).map(({ answer }) => answer)).toEqual(["-5", "absent", "13"]);
     expect(readFileSync(data, "utf8").startsWith(mine)).toBe(true);
   });
+});
+
+test("the manual's curl commands work", async () => {
+  const { url } = await start();
+  const cwd = await folderWith({ "invoice.pdf": bytes, "report.pdf": report(), "fields.yaml": fields.schema });
+  const commands = readFileSync("docs/serve.md", "utf8").match(/^curl .*/gm);
+  const outputs = [];
+  for (const command of commands)
+    outputs.push((await promisify(exec)(command.replace("localhost:8321", url), { cwd })).stdout);
+  expect(outputs).toEqual([expect.stringContaining('"value":-5'), expect.stringContaining("event: result")]);
 });
 
 describe("the official openai client", () => {

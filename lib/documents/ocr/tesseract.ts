@@ -1,4 +1,5 @@
-/** Tesseract, on threads of its own. Its models are fetched as languages need them. */
+/** Tesseract, on threads of its own. It and its models are fetched as pages need them. */
+import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import type { Worker as Thread } from "node:worker_threads";
@@ -75,7 +76,8 @@ function withReader<T>(model: string, work: (worker: Worker) => Promise<T>): Pro
 }
 
 async function start(model: string): Promise<Reader> {
-  const { createWorker, OEM } = await import("tesseract.js");
+  const library = await fetching(() => fetchPackage("tesseract.js", "7.0.0"));
+  const { createWorker, OEM }: typeof import("tesseract.js") = createRequire(import.meta.url)(library);
   const folder = await fetching(() => fetchPackage(`@tesseract.js-data/${model}`, "1.0.0"));
   // Only the older engine finds orientation. Without `langPath` it would download from a CDN, and cache into the working folder.
   const [engine, version] = model === "osd" ? [OEM.TESSERACT_ONLY, "4.0.0"] : [OEM.LSTM_ONLY, "4.0.0_best_int"];
