@@ -77,7 +77,7 @@ export function AskView({ isShown, model, password }: ViewProps) {
           {steps.map(({ skill, argument, pages, output, steps: sums = [] }, index) => (
             <li key={index}>
               <strong>{skill}</strong> {argument}{" "}
-              <span class="hint">{pages?.length ? `pages ${pages.join(", ")}` : ""}</span>
+              <span class="hint">{pages?.length && skill !== "Inspect" ? `pages ${pages.join(", ")}` : ""}</span>
               <p>{output}</p>
               <Steps steps={sums} />
             </li>

@@ -31,6 +31,17 @@ export const formulas = {
 };
 export const ticks = { yes: "Ticked", no: "Not ticked", first: formulas.first };
 
+/** The formula that the model's steps suggest, by their operators. */
+const formulaFor: Record<string, string> = {
+  add: "sum",
+  "add div": "mean",
+  "max min sub": "max - min",
+  mul: "product",
+  count: "count",
+  max: "max",
+  min: "min",
+};
+
 export function piecesOf({ evidence, evidencePages, evidenceBoxes }: FieldResult): Piece[] {
   return evidence.map((text, index) => ({ text, page: evidencePages[index] ?? 1, box: evidenceBoxes[index] }));
 }
@@ -41,8 +52,8 @@ function asPrinted(field: Field): string {
 }
 
 export function draftOf(field: Field, result: FieldResult): Draft {
-  const isSum = result.steps.length > 0 && result.steps.every(({ op }) => op === "add");
-  const likely = field.type === "boolean" ? "yes" : isSum ? "sum" : asPrinted(field);
+  const operators = [...new Set(result.steps.map(({ op }) => op))].sort().join(" ");
+  const likely = field.type === "boolean" ? "yes" : (formulaFor[operators] ?? asPrinted(field));
   return { pieces: piecesOf(result), formula: field.formula ?? likely };
 }
 

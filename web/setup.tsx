@@ -77,7 +77,7 @@ export function Setup({ files, model, password, onFiles, onItems }: Props) {
     <section class="setup" aria-label="Documents and schema">
       <textarea
         aria-label="Schema"
-        rows={5}
+        rows={6}
         wrap="off"
         spellcheck={false}
         value={schema}

@@ -28,10 +28,10 @@ export function Sheet({ file, password, page, onPage, marks, picking }: Props) {
   const pageCount = useRef(page);
   if (view) pageCount.current = view.pageCount;
   const paper = useRef<HTMLDivElement>(null);
-  const firstMark = `${marks.find((mark) => mark.page === page && mark.box)?.box}`;
+  const firstMark = marks.find((mark) => mark.page === page && mark.box)?.box;
   useEffect(() => {
     if (!picking) paper.current?.querySelector(".mark")?.scrollIntoView({ block: "center" });
-  }, [view, firstMark]);
+  }, [view, String(firstMark)]);
 
   return (
     <section class="sheet" aria-label="The page">
@@ -56,7 +56,7 @@ export function Sheet({ file, password, page, onPage, marks, picking }: Props) {
               mark.page === page &&
               mark.box && <div key={index} class="mark" data-number={index + 1} style={placeOf(mark.box, view)} />,
           )}
-          {picking && <Words key={page} view={view} {...picking} />}
+          {picking && <Words key={page} view={view} start={firstMark} {...picking} />}
         </div>
       )}
     </section>
@@ -64,12 +64,21 @@ export function Sheet({ file, password, page, onPage, marks, picking }: Props) {
 }
 
 /** They are one stop for Tab, and the arrow keys move among them. */
-function Words({ view, accepts, onPick }: Picking & { view: PageView }) {
+function Words({ view, start, accepts, onPick }: Picking & { view: PageView; start?: Box | null }) {
   const words = view.words.filter(accepts);
   const [current, setCurrent] = useState(0);
   const all = useRef<HTMLDivElement>(null);
   const focus = (index: number) => (all.current?.children[index] as HTMLElement | undefined)?.focus();
-  useEffect(() => focus(0), []);
+  useEffect(
+    () =>
+      focus(
+        Math.max(
+          0,
+          words.findIndex(({ box }) => `${box}` === `${start}`),
+        ),
+      ),
+    [],
+  );
   const move = (event: KeyboardEvent) => {
     const direction = directions[event.key];
     if (!direction) return;
