@@ -4,6 +4,7 @@ import { createReadStream, existsSync } from "node:fs";
 import { access, appendFile, constants, mkdir, readFile, stat } from "node:fs/promises";
 import { dirname } from "node:path";
 import { InputError } from "./errors.ts";
+import { writeWhole } from "./write-whole.ts";
 
 const heading = JSON.stringify({ dochop: "progress", version: 1 });
 
@@ -28,6 +29,8 @@ export async function requireReplaceable(file: string, journal: Journal<unknown>
 
 /** A line an entry. A key must cover all that its value depends on: entries of other jobs then simply go unused. */
 export class Journal<Value> {
+  #begun: Promise<void> | undefined;
+
   private constructor(
     readonly file: string | undefined,
     private readonly entries: Map<string, Value>,
@@ -52,7 +55,10 @@ export class Journal<Value> {
   async set(key: string, value: Value): Promise<void> {
     this.entries.set(key, value);
     if (!this.file) return;
-    await appendFile(this.file, `${existsSync(this.file) ? "" : heading}\n${JSON.stringify([key, value])}`);
+    const { file } = this;
+    this.#begun ??= existsSync(file) ? Promise.resolve() : writeWhole(file, heading);
+    await this.#begun;
+    await appendFile(file, `\n${JSON.stringify([key, value])}`);
   }
 }
 

@@ -1,7 +1,7 @@
 /** Reads records from a JSON Lines file, and reports its bad lines together. */
 import { createReadStream } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { InputError, messageOf } from "./errors.ts";
+import { limits, readAtMost } from "./limits.ts";
 
 /** A record with its origin, such as `file:line`. Taking its value may throw an InputError. */
 export interface Sourced {
@@ -77,8 +77,14 @@ export function toJsonLines(records: readonly unknown[]): string {
   return records.map((record) => `${JSON.stringify(record)}\n`).join("");
 }
 
-export async function readText(file: string): Promise<string> {
-  return decodeText(await readFile(file).catch((error) => Promise.reject(unreadable(file, error))), file);
+export function readBytes(file: string, most: number): Promise<Buffer> {
+  return readAtMost(file, most).catch((error) => {
+    throw new InputError(`${file}: cannot be read (${messageOf(error)})`, { cause: error });
+  });
+}
+
+export async function readText(file: string, most = limits.tableBytes): Promise<string> {
+  return decodeText(await readBytes(file, most), file);
 }
 
 export function decodeText(bytes: Uint8Array, name: string): string {

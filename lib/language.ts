@@ -50,9 +50,12 @@ export function wordsOf(text: string): string[] {
   );
 }
 
-/** Thai, Tamil and Burmese digits as 0 to 9. Each script's digits are in order, from a multiple of 16 or 6 past one. */
+/** The zeros of Arabic, Persian, Devanagari, Bengali, Tamil, Thai, Lao, Burmese and Khmer. */
+const zeros = [0x660, 0x6f0, 0x966, 0x9e6, 0xbe6, 0xe50, 0xed0, 0x1040, 0x17e0];
+
 export function withPlainDigits(text: string): string {
-  return text.replace(/[๐-๙௦-௯၀-၉]/g, (digit) =>
-    String((digit.charCodeAt(0) - (digit >= "௦" && digit <= "௯" ? 6 : 0)) % 16),
-  );
+  return text.replace(/(?![0-9])\p{Nd}/gu, (digit) => {
+    const value = zeros.map((zero) => digit.charCodeAt(0) - zero).find((offset) => offset >= 0 && offset < 10);
+    return String(value ?? digit);
+  });
 }

@@ -1,7 +1,7 @@
 /** Results that are costly to get again, a file each, in a folder that only its user can read. */
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import writeFileAtomic from "write-file-atomic";
+import { writeWhole } from "./write-whole.ts";
 
 /** It only saves time: a damaged entry counts as missing, and a full or read-only disk goes without. */
 export class Store {
@@ -27,7 +27,7 @@ export class Store {
     const { folder } = this;
     if (!folder) return;
     await mkdir(folder, { recursive: true, mode: 0o700 })
-      .then(() => writeFileAtomic(join(folder, `${name}.json`), JSON.stringify(value), { fsync: false }))
+      .then(() => writeWhole(join(folder, `${name}.json`), JSON.stringify(value), { flush: false }))
       .catch(() => {});
   }
 }

@@ -3,6 +3,12 @@ import { closest } from "fastest-levenshtein";
 import { z } from "zod";
 import { type DochopError, InputError } from "./errors.ts";
 
+/** Sheets and YAML give it as text. */
+export const pageNumber = z.preprocess(
+  (page) => (typeof page === "string" && /^\d+(\.0*)?$/.test(page) ? Number(page) : page),
+  z.int().positive(),
+);
+
 /** `where` names the value's origin, such as a file and line, and starts the error's message. */
 export function parse<T>(
   schema: z.ZodType<T>,

@@ -2,8 +2,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import { InputError, messageOf } from "./errors.ts";
+import { writeWhole } from "./write-whole.ts";
 
 export async function writeOnce(file: string, content: Uint8Array): Promise<void> {
   if (existsSync(file)) {
@@ -12,7 +12,7 @@ export async function writeOnce(file: string, content: Uint8Array): Promise<void
   }
   try {
     await mkdir(dirname(file), { recursive: true });
-    await writeFileAtomic(file, Buffer.from(content), { fsync: false });
+    await writeWhole(file, content, { flush: false });
   } catch (error) {
     throw new InputError(`${file}: cannot be written (${messageOf(error)})`, { cause: error });
   }

@@ -55,6 +55,17 @@ export function Setup({ files, model, password, onFiles, onItems }: Props) {
     }
   }
 
+  /** A sheet is shown as the list that it stands for. */
+  async function load(file: File): Promise<void> {
+    try {
+      const fields = await call<Field[]>("fields", { form: { schema: file } });
+      setSchema(/\.(csv|tsv|xlsx)$/i.test(file.name) ? JSON.stringify(fields, null, 1) : await file.text());
+      setProblem(undefined);
+    } catch (error) {
+      setProblem(messageOf(error));
+    }
+  }
+
   async function extract(): Promise<void> {
     const stop = new AbortController();
     setRunning(stop);
@@ -85,7 +96,7 @@ export function Setup({ files, model, password, onFiles, onItems }: Props) {
       />
       <div class="row">
         <FileButton label="Add documents" multiple onFiles={onFiles} />
-        <FileButton label="Load a schema" onFiles={([file]) => file?.text().then(setSchema)} />
+        <FileButton label="Load a schema" onFiles={([file]) => file && load(file)} />
         <button
           type="button"
           class="main"

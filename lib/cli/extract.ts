@@ -15,7 +15,7 @@ export const extractCommand = commandFor(
   extractSettings,
 )
   .argument("<files...>")
-  .requiredOption("--schema <file>", "the fields, as a list or a JSON Schema, in JSON or YAML")
+  .requiredOption("--schema <file>", "the fields, as a list or a JSON Schema, in JSON, YAML, CSV or XLSX")
   .action(async (files: string[], { json, ...options }: Flags) => {
     const { extract } = await import("../extract/extract.ts");
     const results = await runInTerminal((reporting, print) => {

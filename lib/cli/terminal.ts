@@ -26,12 +26,7 @@ export async function runInTerminal<T>(
   // Only the first signal is caught, so a second one ends the process at once.
   const interruption = new AbortController();
   for (const name of ["SIGINT", "SIGTERM"]) {
-    const interrupt = () => {
-      interruption.abort(new Interrupted());
-      // Not yet: during an atomic write, that library's own listener ends the process if it finds no other.
-      setImmediate(() => process.off(name, interrupt));
-    };
-    process.on(name, interrupt);
+    process.once(name, () => interruption.abort(new Interrupted()));
   }
   const display = new Display();
   const print = (text: string) => {

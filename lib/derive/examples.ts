@@ -4,8 +4,10 @@ import { dirname, resolve } from "node:path";
 import Big from "big.js";
 import { z } from "zod";
 import { InputError } from "../errors.ts";
-import { readJsonLines } from "../json-lines.ts";
-import { parse } from "../validate.ts";
+import { readAll } from "../json-lines.ts";
+import { listIn } from "../sheet.ts";
+import { type Layout, recordsIn } from "../table.ts";
+import { pageNumber, parse } from "../validate.ts";
 import { traceOf } from "./label.ts";
 import { operatorNames } from "./operators.ts";
 import type { Field, Trace } from "./trace.ts";
@@ -48,7 +50,7 @@ const optional = <T>(schema: z.ZodType<T>) => schema.nullish().transform((value)
 const lineSchema = z.strictObject({
   id: valueSchema,
   image: z.union([path, z.array(path).min(1, "is empty")], expected("a path or a list of paths")),
-  page: optional(z.int().positive()),
+  page: optional(pageNumber),
   field: z.strictObject({ key: text, description: text }),
   plan: optional(text),
   column: optional(z.strictObject({ values: z.array(valueSchema), pick: text })),
@@ -59,9 +61,18 @@ const lineSchema = z.strictObject({
   formula: optional(text.max(500)),
   answer: valueSchema.nullish(),
   kind: optional(text),
-  synthetic: optional(z.boolean()),
+  synthetic: optional(z.union([z.boolean(), z.stringbool()], expected("true or false"))),
   split: optional(text.overwrite(fold)),
 });
+
+/** A row's id is its number, unless it has one. */
+const inSheet: Layout = {
+  headings: ["image", "key", "description"],
+  recordOf: ({ number, cells: { key, description, image, evidence, ...rest } }) => ({
+    ...{ id: `row ${number}`, field: { key, description }, ...rest },
+    ...{ image: image && listIn(image), evidence: evidence && listIn(evidence) },
+  }),
+};
 
 /**
  * The examples of `split`. Without one, those of `preferredSplit` if the file names any split, or else all of them.
@@ -87,16 +98,16 @@ export async function readExamples(
 }
 
 /** Every example, whether or not its images exist. What `check` throws is reported with the file's other problems. */
-export function readLabels(file: string, check?: (example: Example) => Promise<void>): Promise<Example[]> {
-  const sources = new Map<string, string>();
-  return readJsonLines(file, async (line, source) => {
+export async function readLabels(file: string, check?: (example: Example) => Promise<void>): Promise<Example[]> {
+  const examples = new Map<string, Example>();
+  await readAll(file, recordsIn(file, inSheet), Number.POSITIVE_INFINITY, async (line, source) => {
     const example = exampleOf(line, dirname(file), source);
-    const earlier = sources.get(example.id);
-    if (earlier) throw new InputError(`${source}: the id "${example.id}" is already used at ${earlier}`);
-    sources.set(example.id, source);
+    const earlier = examples.get(example.id);
+    if (earlier) throw new InputError(`${source}: the id "${example.id}" is already used at ${earlier.source}`);
+    examples.set(example.id, example);
     await check?.(example);
-    return example;
   });
+  return [...examples.values()];
 }
 
 function exampleOf(line: unknown, folder: string, source: string): Example {

@@ -5,8 +5,9 @@ import { constantsOf, findFault } from "./check.ts";
 import { applyPick, type Column } from "./columns/pick.ts";
 import { compileFormula } from "./formula.ts";
 import { compute, operators, type Step } from "./operators.ts";
+import { isAmbiguous, markOf, plainNumber } from "./printed.ts";
 import { absent, type Field, parsePlan, parseTrace, renderTrace, type Trace } from "./trace.ts";
-import { Bag, equal, keyOf, tidy } from "./values.ts";
+import { Bag, equal, fold, keyOf, tidy } from "./values.ts";
 
 export interface Label {
   field: Field;
@@ -22,6 +23,11 @@ export interface Label {
 export function traceOf(label: Label): Trace {
   const { field, evidence, formula = "" } = label;
   const { steps, answer } = derivationOf(label);
+  const ambiguous = steps.length > 0 && evidence.find((value) => isAmbiguous(fold(value)));
+  if (ambiguous && evidence.some((value) => markOf(fold(value)) === "comma" && !isAmbiguous(fold(value))))
+    throw new InputError(
+      `"${ambiguous}" stands among decimal commas, and would be worked on wrongly: write it as ${plainNumber(fold(ambiguous), "comma")}`,
+    );
   const fault = findFault({ evidence, steps, answer }, `${field.description} ${formula}`);
   if (fault) throw new InputError(fault);
 

@@ -31,7 +31,9 @@ export const mixSettings = z.strictObject({
 export const deriveSettings = z.strictObject({
   data: name
     .optional()
-    .describe("labelled examples as JSON Lines, or TRL's conversations as that or Parquet; by default a built-in set"),
+    .describe(
+      "labelled examples as JSON Lines, JSON, YAML, CSV or XLSX, or TRL's conversations; by default a built-in set",
+    ),
   split: name.optional().describe("the split to train on; by default `train`, or the whole file if it names no splits"),
   limit: count.optional().describe("train on only the first examples"),
   evalSplit: name.optional().describe("a held-out split to measure accuracy on; `validation` with evalSteps"),

@@ -8,6 +8,7 @@ import type { Size } from "../engine/spec.ts";
 import { asInputError, InputError } from "../errors.ts";
 import { digest } from "../journal.ts";
 import { languageOf } from "../language.ts";
+import { limits, requireAtMost } from "../limits.ts";
 import type { Reporting } from "../progress.ts";
 import { Store } from "../store.ts";
 import { areaOf, type Box, holdsMiddleOf, mapBox, rounded, type Turn, type Word } from "./geometry.ts";
@@ -122,6 +123,7 @@ export class Document implements AsyncDisposable {
 
   async #parse(number: number): Promise<PageWithWords> {
     const stored = await this.source.layer(number);
+    requireAtMost(stored?.words.length ?? 0, limits.wordsOnPage, `words on page ${number}`);
     const layer = stored && { ...stored, words: mend(stored.words) };
     const isSound = layer !== undefined && !isGarbled(layer.words);
     const wantsOcr = !isSound || hasTextInPictures(layer);

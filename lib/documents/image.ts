@@ -1,8 +1,8 @@
 /** Reads a picture as a person would see it: upright, on white, in 8-bit RGB. */
-import { readFile } from "node:fs/promises";
-import sharp, { type Sharp } from "sharp";
+import sharp, { type Metadata, type Sharp } from "sharp";
 import type { Pixels, Size } from "../engine/spec.ts";
 import { InputError, messageOf } from "../errors.ts";
+import { limits, readAtMost, requireAtMost } from "../limits.ts";
 
 /** A file's path, or its bytes. */
 export type ImageSource = string | Uint8Array;
@@ -18,7 +18,19 @@ export function readImage(source: ImageSource): Promise<Pixels> {
 
 /** Models were trained on the pixels of Pillow, which applies no colour profile and ignores decoder warnings. */
 export function openImage(bytes: Uint8Array, page = 1): Sharp {
-  return sharp(bytes, { page: page - 1, autoOrient: true, ignoreIcc: true, failOn: "error" });
+  return sharp(bytes, {
+    page: page - 1,
+    autoOrient: true,
+    ignoreIcc: true,
+    failOn: "error",
+    limitInputPixels: limits.pixels,
+  });
+}
+
+export async function headerOf(bytes: Uint8Array): Promise<Metadata> {
+  const header = await sharp(bytes, { limitInputPixels: false }).metadata();
+  requireAtMost(header.width * header.height, limits.pixels, "pixels");
+  return header;
 }
 
 export async function pixelsOf(image: Sharp): Promise<Pixels> {
@@ -41,16 +53,16 @@ export async function toDataUrl(image: Sharp): Promise<string> {
 }
 
 export async function readImageBytes(source: ImageSource): Promise<Uint8Array> {
-  return typeof source === "string" ? readFile(source) : source;
+  return typeof source === "string" ? readAtMost(source, limits.documentBytes) : source;
 }
 
 async function withImage<T>(source: ImageSource, use: (image: Sharp, size: Size) => Promise<T>): Promise<T> {
   try {
     // Given a path, libvips could answer from its cache for a file that has since changed.
-    const image = openImage(await readImageBytes(source));
-    const { pages = 1, autoOrient: size } = await image.metadata();
+    const bytes = await readImageBytes(source);
+    const { pages = 1, autoOrient: size } = await headerOf(bytes);
     if (pages > 1) throw new Error(`it has ${pages} pages; save each as an image of its own`);
-    return await use(image, size);
+    return await use(openImage(bytes), size);
   } catch (error) {
     const name = typeof source === "string" ? source : `of ${source.length} bytes`;
     throw new InputError(`Cannot read the image ${name}: ${messageOf(error)}`, { cause: error });

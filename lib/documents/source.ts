@@ -1,15 +1,15 @@
 /** A file's pages, whether it is a PDF or an image: drawn on demand, turned, and in part. */
-import { readFile } from "node:fs/promises";
 import pLimit from "p-limit";
 import sharp, { type Sharp } from "sharp";
 import { InputError } from "../errors.ts";
+import { limits, readAtMost, requireAtMost } from "../limits.ts";
 import { thread } from "../thread.ts";
 import { mapBox } from "./geometry.ts";
-import { fromPixels, openImage, pixelsOf } from "./image.ts";
+import { fromPixels, headerOf, openImage, pixelsOf } from "./image.ts";
 import type { View } from "./pdfium/file.ts";
 import type { Layer } from "./pdfium/layer.ts";
 import type { Pdfium } from "./pdfium/worker.ts";
-import { type DocumentSettings, mostPages } from "./settings.ts";
+import type { DocumentSettings } from "./settings.ts";
 
 export interface Source extends AsyncDisposable {
   bytes: Uint8Array;
@@ -30,15 +30,16 @@ const pdfium: typeof onThread = (work) => inTurn(() => onThread(work));
 
 export async function openSource(
   file: string | Uint8Array,
-  { password, maxPages = mostPages }: Pick<DocumentSettings, "password" | "maxPages"> = {},
+  { password, maxPages = limits.pages }: Pick<DocumentSettings, "password" | "maxPages"> = {},
 ): Promise<Source> {
-  const bytes = typeof file === "string" ? await readFile(file) : file;
+  const bytes = typeof file === "string" ? await readAtMost(file, limits.documentBytes) : file;
+  requireAtMost(bytes.length, limits.documentBytes, "bytes");
   if (bytes.length === 0) throw new InputError("the file is empty");
   const isPdf = Buffer.from(bytes.subarray(0, 1024)).includes("%PDF-");
   const source = await (isPdf ? openPdf(bytes, password) : openPictures(bytes));
-  if (source.pageCount <= maxPages) return source;
-  await source[Symbol.asyncDispose]();
-  throw new InputError(`it has ${source.pageCount} pages, and the limit is ${maxPages}`);
+  if (source.pageCount > maxPages) await source[Symbol.asyncDispose]();
+  requireAtMost(source.pageCount, maxPages, "pages");
+  return source;
 }
 
 async function openPdf(bytes: Uint8Array, password?: string): Promise<Source> {
@@ -60,7 +61,7 @@ async function openPictures(bytes: Uint8Array): Promise<Source> {
   return {
     bytes,
     isPdf: false,
-    pageCount: (await openImage(bytes).metadata()).pages ?? 1,
+    pageCount: (await headerOf(bytes)).pages ?? 1,
     locked: false,
     async render(page, { turn, region, longestSide } = {}) {
       let image = openImage(bytes, page);

@@ -27,7 +27,7 @@ export function anls(prediction: string, answer: string): number {
 /** Words without case, punctuation or English articles. Chinese goes by characters, and Thai and Burmese by segmented words. */
 export function tokensOf(text: string): string[] {
   const plain = withPlainDigits(fold(text)).replaceAll("\u0e4d\u0e32", "\u0e33");
-  if (toNumber(plain.replace(/\s*%$/, ""))) return [keyOf(plain.replace(/\s*%$/, ""))];
+  if (toNumber(plain)) return [keyOf(plain)];
   const words = wordsOf(plain.replace(/\p{sc=Han}/gu, " $& "));
   const kept = words.filter((word) => !/^(a|an|the)$/.test(word));
   return (kept.length > 0 ? kept : words).map(keyOf);

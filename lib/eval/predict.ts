@@ -3,7 +3,6 @@ import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { join, parse as parsePath } from "node:path";
 import pLimit from "p-limit";
-import writeFileAtomic from "write-file-atomic";
 import { answerAt, deskFor } from "../agent/ask.ts";
 import { replyTokens } from "../agent/skills.ts";
 import { bareAnswer, text } from "../agent/state.ts";
@@ -15,6 +14,7 @@ import { digest, type Journal } from "../journal.ts";
 import type { Responder } from "../models/responder.ts";
 import type { Reporting } from "../progress.ts";
 import { loadEmbedder } from "../search/search.ts";
+import { writeWhole } from "../write-whole.ts";
 import type { Benchmark, Question } from "./question.ts";
 import type { Outcome } from "./report.ts";
 import type { QuestionSettings } from "./settings.ts";
@@ -73,7 +73,7 @@ export async function transcribe(
     const prompt =
       "Convert this page to Markdown, in reading order. Write tables as HTML, and formulas as LaTeX between $$ signs.";
     if (!existsSync(file))
-      await writeFileAtomic(
+      await writeWhole(
         file,
         await withDocument(picture, {}, (document) => look(document, model, prompt, 4096, signal)),
       );

@@ -2,30 +2,29 @@
 import { stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { z } from "zod";
-import { InputError, messageOf } from "../errors.ts";
-import { readAll, readText, type Sourced } from "../json-lines.ts";
+import { InputError } from "../errors.ts";
+import { readAll } from "../json-lines.ts";
 import { filesOf, isParquet, recordsOf } from "../records/files.ts";
 import { parse } from "../validate.ts";
 import { chartqapro, charts } from "./benchmarks/chartqapro.ts";
 import { docbench, lines, readDocbenchFolder } from "./benchmarks/docbench.ts";
 import { docvqa, labels } from "./benchmarks/docvqa.ts";
 import { mmlongbench, samples } from "./benchmarks/mmlongbench.ts";
-import { OwnQuestion, own } from "./benchmarks/own.ts";
+import { inSheet, OwnQuestion, own } from "./benchmarks/own.ts";
 import type { Benchmark } from "./question.ts";
 
 const OmniPages = z.array(z.object({ page_info: z.object({ image_path: z.string() }) }));
 
 const has = (record: unknown, key: string) => typeof record === "object" && record !== null && key in record;
 
-/** Anything but DocMIDE's labelled fields, which come as JSON Lines with a `field`. */
+/** Anything but DocMIDE's labelled fields. What is wrong with a file is left for their reader to report. */
 export async function holdsQuestions(data: string): Promise<boolean> {
   if (isParquet(data) || (await isFolder(data))) return true;
-  for await (const record of recordsOf([data])) {
-    const first = await Promise.resolve()
-      .then(record.value)
-      .catch(() => undefined);
-    return !has(first, "field") && (/\.json$/i.test(data) || has(first, "question") || has(first, "Question Type"));
-  }
+  const keys = ["question", "Question Type", "data", "page_info"];
+  try {
+    for await (const { value } of recordsOf([data], { ...inSheet, headings: ["question", "answer"] }))
+      return !has(value(), "field") && keys.some((key) => has(value(), key));
+  } catch {}
   return false;
 }
 
@@ -50,7 +49,7 @@ export async function readBenchmark(
 
   const all = values.map((value, index) => parse(OwnQuestion, value, sources[index] ?? data));
   const wanted = split ?? (all.some((each) => each.split) ? preferredSplit : undefined);
-  const chosen = all.filter((each) => wanted === undefined || each.split === wanted);
+  const chosen = all.filter((each) => wanted === undefined || each.split === wanted.toLowerCase());
   if (chosen.length === 0) throw new InputError(`${data} has no questions in the split "${wanted}".`);
   return own(chosen, locate);
 }
@@ -71,26 +70,11 @@ export async function readPredictions(file: string): Promise<Map<string, string>
 async function readRecords(files: string[]): Promise<{ values: unknown[]; sources: string[] }> {
   const [file = ""] = files;
   const [values, sources]: [unknown[], string[]] = [[], []];
-  await readAll(
-    file,
-    /\.json$/i.test(file) ? itemsOf(file) : recordsOf(files),
-    Number.POSITIVE_INFINITY,
-    (value, source) => {
-      values.push(value);
-      sources.push(source);
-    },
-  );
+  await readAll(file, recordsOf(files, inSheet), Number.POSITIVE_INFINITY, (value, source) => {
+    values.push(value);
+    sources.push(source);
+  });
   return { values, sources };
-}
-
-async function* itemsOf(file: string): AsyncGenerator<Sourced> {
-  const text = await readText(file);
-  try {
-    for (const [index, value] of [JSON.parse(text)].flat().entries())
-      yield { source: `${file}, item ${index + 1}`, value: () => value };
-  } catch (error) {
-    throw new InputError(`${file} is not JSON: ${messageOf(error)}`);
-  }
 }
 
 async function isFolder(path: string): Promise<boolean> {

@@ -1,11 +1,12 @@
 /** One field's result, from what was read on each page of a document. */
 import { compileFormula } from "../derive/formula.ts";
 import type { Step } from "../derive/operators.ts";
-import { findAmbiguous } from "../derive/printed.ts";
 import { isAbsent, type Reading } from "../derive/reading.ts";
+import { parseColumn } from "../derive/trace.ts";
 import { equal } from "../derive/values.ts";
 import type { Box } from "../documents/geometry.ts";
 import { InputError } from "../errors.ts";
+import { electedBy, readerFor, reworked, type Votes, votesIn } from "./convention.ts";
 import type { Field } from "./schema.ts";
 import { cellsOf, toCell, toRow, type Value } from "./types.ts";
 
@@ -33,6 +34,7 @@ export interface PageReading extends Reading {
   boxes?: (Box | null)[];
   /** How well the page's words are known, if at all. OCR misreads, and a text layer does not cover pictures. */
   check?: "exact" | "rough";
+  votes?: Votes;
 }
 
 export function needsEvidenceOnly({ formula, type }: Field): boolean {
@@ -63,7 +65,7 @@ export function resultOf(field: Field, readings: PageReading[], retrieved?: numb
   const [invented, unseen] = [findMissing(found, "exact"), findMissing(found, "rough")];
   if (invented) return { ...nothing(`"${invented.piece}" is not on page ${invented.page}`), confidence: 0 };
   try {
-    const { value, steps } = derive(field, found, evidence);
+    const { value, steps } = derive(field, found, readings);
     const checked = field.constraint?.safeParse(value) ?? { success: true, data: value };
     if (!checked.success)
       throw new InputError(`${JSON.stringify(value)} breaks the schema: ${checked.error.issues[0]?.message}`);
@@ -82,18 +84,44 @@ function findMissing(found: PageReading[], check: PageReading["check"]): { piece
   )[0];
 }
 
-function derive(field: Field, found: PageReading[], evidence: string[]): { value: Value; steps: Step[] } {
-  if (field.type === "list") return { value: typedValue(field, evidence, ""), steps: [] };
-  const { answer, steps } = field.formula ? compileFormula(field.formula, evidence) : joinPages(found, evidence);
+function derive(field: Field, found: PageReading[], all: PageReading[]): { value: Value; steps: Step[] } {
+  const printed = found.flatMap(({ evidence }) => evidence);
+  const mark =
+    field.decimalMark ?? electedBy([votesIn(printed.flatMap(cellsOf)), ...all.flatMap(({ votes }) => votes ?? [])]);
+  if (field.type === "list") return { value: typedValue(field, printed, "", readerFor(mark)), steps: [] };
+  // Text that is only copied, such as a reference number, stays as it is printed.
+  const isCopied =
+    field.type !== "number" &&
+    (field.formula ? /^(first|last|x\d+)$/i.test(field.formula) : found.every(({ steps }) => steps.length === 0));
+  const read = isCopied ? (piece: string) => piece : readerFor(mark);
+  for (const { completion } of found) requireSoundPick(completion, read);
+  const evidence = printed.map(read);
+  const { answer, steps } = field.formula
+    ? compileFormula(field.formula, evidence)
+    : joinPages(
+        found.map((page) => ({ ...page, ...reworked(page, read), evidence: page.evidence.map(read) })),
+        evidence,
+      );
   return { value: typedValue(field, evidence, answer), steps };
 }
 
+/** Checked decoding picks rows by their size before the document's decimal mark is known. */
+function requireSoundPick(completion: string, read: (printed: string) => string): void {
+  const misjudged =
+    /<\/column>\n.*\b(largest|smallest|above|below) /.test(completion) &&
+    parseColumn(completion)?.find((value) => read(value) !== value);
+  if (misjudged) throw new InputError(`rows were picked by size, with "${misjudged}" read by the wrong decimal mark`);
+}
+
 /** A list is its evidence. Any other field is its answer. */
-export function typedValue(field: Field, evidence: string[], answer: string): Value {
-  const ambiguous = findAmbiguous(evidence.flatMap(cellsOf));
-  if (ambiguous) throw new InputError(`"${ambiguous}" stands among decimal commas, and could be read in two ways`);
+export function typedValue(
+  field: Field,
+  evidence: string[],
+  answer: string,
+  read?: (printed: string) => string,
+): Value {
   const { type, columns = [] } = field;
-  return type === "list" ? evidence.map((line) => toRow(line, columns)) : toCell(answer, { ...field, type });
+  return type === "list" ? evidence.map((line) => toRow(line, columns, read)) : toCell(answer, { ...field, type });
 }
 
 /** The derivations that can be recognised in each page's steps, and then redone over all pages. */

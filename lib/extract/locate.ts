@@ -1,7 +1,10 @@
 /** Finds where on a page each piece of evidence is printed. */
+
+import { isAmbiguous, plainNumber } from "../derive/printed.ts";
 import { fold, keyOf, toNumber } from "../derive/values.ts";
 import type { PageWithWords } from "../documents/document.ts";
 import { type Box, heightOf, onOneLine, union } from "../documents/geometry.ts";
+import { withPlainDigits } from "../language.ts";
 import { cellsOf } from "./types.ts";
 
 /** `1 234 567,50` is printed as this many words. */
@@ -26,7 +29,7 @@ export class Locator {
     this.#letters = letters;
     for (const [index, { text, box }] of this.#words.entries()) {
       // A number may carry a currency or a tax code, as in RM5.00 or 5.00SR.
-      for (const number of fold(text).match(/\.?\d(?:[\d.,'’]*\d)?/g) ?? []) this.#note(number, box);
+      for (const number of withPlainDigits(fold(text)).match(/\.?\d(?:[\d.,'’]*\d)?/g) ?? []) this.#note(number, box);
       const run = this.#words.slice(index, index + mostWordsInNumber).filter((word) => onOneLine(box, word.box));
       for (let length = 2; length <= run.length; length++) {
         const some = run.slice(0, length);
@@ -50,8 +53,9 @@ export class Locator {
   }
 
   #note(text: string, box: Box): void {
-    const key = magnitudeOf(text);
-    if (key && !this.#numbers.get(key)?.push(box)) this.#numbers.set(key, [box]);
+    // A model may write out what 1.234 stands for.
+    const other = isAmbiguous(text) ? magnitudeOf(plainNumber(text, "comma") ?? "") : undefined;
+    for (const key of [magnitudeOf(text), other]) if (key && !this.#numbers.get(key)?.push(box)) this.#numbers.set(key, [box]);
   }
 
   /** A list's row is wherever its first cell is, with the nearest of each other cell. */
@@ -66,7 +70,7 @@ export class Locator {
   }
 
   #placesOfValue(value: string): Box[] {
-    const number = magnitudeOf(value.replace(/ ?%$/, ""));
+    const number = magnitudeOf(value);
     if (number) return (this.#numbers.get(number) ?? []).slice(0, 100);
     const wanted = lettersOf(value);
     if (wanted === "") return this.#words.filter(({ text }) => text.includes(value)).map(({ box }) => box);

@@ -2,9 +2,9 @@
 import { extname } from "node:path";
 import { stringify } from "csv-stringify/sync";
 import writeExcelFile from "write-excel-file/node";
-import writeFileAtomic from "write-file-atomic";
 import { digest, type Journal, requireReplaceable } from "../journal.ts";
 import { toJsonLines } from "../json-lines.ts";
+import { writeWhole } from "../write-whole.ts";
 import type { Extraction } from "./extract.ts";
 import type { Field } from "./schema.ts";
 import type { Cell, Row } from "./types.ts";
@@ -21,7 +21,7 @@ export async function writeResults(
   const content = await encode(extname(file).toLowerCase(), results, fields);
   await requireReplaceable(file, journal);
   await journal.set(digest(content), "written");
-  await writeFileAtomic(file, content);
+  await writeWhole(file, content);
 }
 
 async function encode(extension: string, results: Results, fields: Field[]): Promise<Buffer> {

@@ -10,7 +10,9 @@ import type { DocumentSettings } from "../documents/settings.ts";
 import { asInputError, InputError } from "../errors.ts";
 import { digest, type Journal } from "../journal.ts";
 import type { Model, Prepared } from "../models/model.ts";
+import { recentPictures } from "../models/pictures.ts";
 import { Retriever } from "../search/retriever.ts";
+import { votesIn } from "./convention.ts";
 import { needsEvidenceOnly, type PageReading } from "./field.ts";
 import { Locator } from "./locate.ts";
 import type { Field } from "./schema.ts";
@@ -154,6 +156,7 @@ export class Reader {
       pages.flatMap(({ questions }) => questions),
       this.asking,
     );
+    this.model.forgetPictures(recentPictures);
     for (const waiting of pages) {
       const readings = waiting.fields.map((field) =>
         readReplies(replies.shift() ?? [], field.description, needsEvidenceOnly(field)),
@@ -169,10 +172,11 @@ type Plan = (opened: Document, document: ReadDocument) => Promise<(page: number)
 
 function record({ document, fields, page: { page, words, source, isExact } }: WaitingPage, readings: Reading[]): void {
   const locator = new Locator(words);
+  const votes = votesIn(words.map(([text]) => text));
   for (const [index, reading] of readings.entries()) {
     const check = source === "none" ? undefined : isExact ? "exact" : "rough";
     document.readings
       .get(fields[index] as Field)
-      ?.push({ ...reading, page, boxes: locator.boxesOf(reading.evidence), check });
+      ?.push({ ...reading, page, boxes: locator.boxesOf(reading.evidence), check, votes });
   }
 }

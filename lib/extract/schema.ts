@@ -2,28 +2,34 @@
 import { parse as parseYaml } from "yaml";
 import { z } from "zod";
 import { compileFormula } from "../derive/formula.ts";
-import { tidy } from "../derive/values.ts";
+import { fold, tidy } from "../derive/values.ts";
 import { InputError, messageOf } from "../errors.ts";
-import { readText } from "../json-lines.ts";
+import { decodeText, readBytes } from "../json-lines.ts";
+import { limits } from "../limits.ts";
+import { isSheet, listIn, readSheet } from "../sheet.ts";
 import { parse } from "../validate.ts";
 
 const text = z.string().overwrite(tidy).min(1, "is empty");
 const cellTypes = ["number", "text", "identifier", "date", "boolean", "choice"] as const;
+const inAnyCase = <const Word extends string>(words: readonly [Word, ...Word[]]) =>
+  z.preprocess((word: Word) => (typeof word === "string" ? fold(word) : word), z.enum(words));
 
 const typed = {
   key: text,
-  type: z.enum(cellTypes).default("text"),
+  type: inAnyCase(cellTypes).default("text"),
   choices: z.array(text).min(1).optional(),
   /** For dates that are all digits. */
-  dateOrder: z.enum(["dmy", "mdy", "ymd"]).optional(),
+  dateOrder: inAnyCase(["dmy", "mdy", "ymd"]).optional(),
 };
 const column = z.strictObject({ ...typed, description: text.optional() });
 export const fieldSchema = z.strictObject({
   ...typed,
-  type: z.enum([...cellTypes, "list"]).default("text"),
+  type: inAnyCase([...cellTypes, "list"]).default("text"),
   description: text,
   formula: text.max(500).optional(),
   columns: z.array(column).min(1).optional(),
+  /** For numbers such as 1,234, in documents whose other numbers do not show it. */
+  decimalMark: inAnyCase(["point", "comma"]).optional(),
 });
 
 export type Column = z.output<typeof column>;
@@ -32,16 +38,36 @@ export type Field = z.output<typeof fieldSchema> & { constraint?: z.ZodType };
 export type FieldList = readonly z.input<typeof fieldSchema>[];
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 
-/** A path names a JSON or YAML file that holds a list or a JSON Schema. */
+/** A path names a sheet, or a JSON or YAML file that holds a list or a JSON Schema. */
 export type Schema = string | FieldList | JsonSchema | z.ZodObject;
 
 export async function readSchema(schema: Schema): Promise<Field[]> {
   if (typeof schema !== "string") return fieldsOf(schema, "The schema");
-  return fieldsOf(parseSchema(await readText(schema), schema), schema);
+  return fieldsOf(await parseSchema(await readBytes(schema, limits.settingsBytes), schema), schema);
 }
 
-/** From JSON or YAML. The result is never a path. */
-export function parseSchema(content: string, where: string): FieldList | JsonSchema {
+/** A file's name tells its format. The result is never a path. */
+export async function parseSchema(bytes: Uint8Array, where: string): Promise<FieldList | JsonSchema> {
+  if (isSheet(where)) {
+    const rows = await readSheet(bytes, where, ["key", "description"]);
+    return rows.map(({ source, cells: { choices, columns, date_order, decimal_mark, ...cells } }) => {
+      const { dateorder = date_order, decimalmark = decimal_mark, ...rest } = cells;
+      const typedColumns =
+        columns &&
+        listIn(columns)
+          .map((each) => each.split(":"))
+          .map(([key, type]) => ({ key, type }));
+      const row = {
+        ...rest,
+        choices: choices && listIn(choices),
+        columns: typedColumns,
+        dateOrder: dateorder,
+        decimalMark: decimalmark,
+      };
+      return parse(fieldSchema, row, source);
+    });
+  }
+  const content = decodeText(bytes, where);
   try {
     // In a list, every scalar is text: a choice of 007 must not become 7.
     const asText = parseYaml(content, { schema: "failsafe", logLevel: "error" });
@@ -54,6 +80,8 @@ export function parseSchema(content: string, where: string): FieldList | JsonSch
 
 function fieldsOf(schema: Exclude<Schema, string>, where: string): Field[] {
   const { list, constraints } = listOf(schema, where);
+  if (Array.isArray(list) && list.length > limits.fields)
+    throw new InputError(`${where}: it has ${list.length} fields, and the limit is ${limits.fields}`);
   const fields = parse(z.array(fieldSchema).min(1, "has no fields"), list, where);
   checkKeys(fields, where);
   for (const each of fields) checkField(each, `${where}: ${each.key}`);
@@ -81,8 +109,8 @@ function listOf(schema: Exclude<Schema, string>, where: string): { list: unknown
 
 /** A property as an entry of a field list. */
 function describe(key: string, property: JsonSchema, root: JsonSchema, isColumn = false): object {
-  const { type, format, enum: choices, items, description, formula, dateOrder } = resolved(property, root);
-  const common = { key, description, dateOrder, ...(isColumn ? {} : { formula }) };
+  const { type, format, enum: choices, items, description, formula, dateOrder, decimalMark } = resolved(property, root);
+  const common = { key, description, dateOrder, ...(isColumn ? {} : { formula, decimalMark }) };
   const kind = [type].flat().find((each) => each !== "null");
   if (kind === "number" || kind === "integer") return { ...common, type: "number" };
   if (kind === "boolean") return { ...common, type: kind };

@@ -23,7 +23,7 @@ export function toCell(text: string, { type, choices = [], dateOrder }: Column):
   if (type === "boolean") return truths.get(fold(text)) ?? refuse("yes or no");
   if (type === "choice") return choices.find((choice) => equal(choice, text)) ?? refuse(`one of ${choices.join(", ")}`);
   if (type !== "number") return text;
-  const number = toNumber(text.replace(/ ?%$/, "")) ?? refuse("a number");
+  const number = toNumber(text) ?? refuse("a number");
   return number.eq(number.toNumber()) ? number.toNumber() : refuse("short enough for a number: make the field text");
 }
 
@@ -32,10 +32,13 @@ export function cellsOf(line: string): string[] {
   return line.split("|").map((cell) => cell.trim());
 }
 
-export function toRow(line: string, columns: Column[]): Row {
+export function toRow(line: string, columns: Column[], read = (printed: string) => printed): Row {
   const cells = cellsOf(line);
   if (cells.length !== columns.length) throw new InputError(`the row "${line}" does not have ${columns.length} cells`);
   return Object.fromEntries(
-    columns.map((column, index) => [column.key, cells[index] ? toCell(cells[index], column) : null]),
+    columns.map((column, index) => [
+      column.key,
+      cells[index] ? toCell(column.type === "number" ? read(cells[index]) : cells[index], column) : null,
+    ]),
   );
 }

@@ -2,7 +2,7 @@
 import { isAbsolute } from "node:path";
 import { call } from "../engine/engine.ts";
 import type { AdapterHandle, Module } from "../engine/native.ts";
-import { InputError, ModelError } from "../errors.ts";
+import { EngineError, InputError, ModelError } from "../errors.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 import type { Model } from "./model.ts";
 import { type StoredAdapter, writeAdapter } from "./peft.ts";
@@ -108,11 +108,14 @@ export class Adapter {
   /** Writes it in PEFT's format. */
   async save(folder: string): Promise<void> {
     const { id, revision, tensors } = this.model.checkpoint;
+    const weights = await this.read("weights");
+    if (!weights.every(Number.isFinite))
+      throw new EngineError("the adapter's weights are not finite: try a lower learning rate");
     await writeAdapter(folder, {
       base: { id, revision, fingerprint: await fingerprintOf(tensors) },
       maxPixels: this.maxPixels,
       dropout: this.dropout,
-      factors: this.split(await this.read("weights")),
+      factors: this.split(weights),
     });
   }
 

@@ -3,10 +3,10 @@ import { existsSync, readFileSync } from "node:fs";
 import { mkdir, symlink } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join, relative, resolve } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { DownloadError, InputError } from "../errors.ts";
 import { parse } from "../validate.ts";
+import { writeWhole } from "../write-whole.ts";
 import { download, networkFailure } from "./download.ts";
 import type { ModelFiles } from "./files.ts";
 
@@ -181,7 +181,7 @@ function readLine(path: string): string | undefined {
 
 async function write(path: string, text: string): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
-  await writeFileAtomic(path, text);
+  await writeWhole(path, text);
 }
 
 async function link(blob: string, path: string): Promise<void> {

@@ -1,11 +1,13 @@
 /** A loaded model: conversations in, text and numbers out. */
 import type { ImageSource } from "../documents/image.ts";
+import { sum } from "../engine/cost.ts";
 import { checkKernels, chooseDevice, defaultDtype, defaultModel } from "../engine/device.ts";
 import { call } from "../engine/engine.ts";
 import type { Workload } from "../engine/footprint.ts";
 import type { Dtype, ModelHandle, Module, Policy, Prompt } from "../engine/native.ts";
 import { InputError } from "../errors.ts";
 import { digest } from "../journal.ts";
+import { limits } from "../limits.ts";
 import type { Reporting } from "../progress.ts";
 import { parse } from "../validate.ts";
 import { Adapter } from "./adapter.ts";
@@ -204,9 +206,9 @@ export class Model {
     return digest(JSON.stringify([...settings, ...more]), new Uint8Array(weights.buffer));
   }
 
-  /** Empties the cache of pictures' features. */
-  forgetPictures(): void {
-    this.#shared.pictures.clear();
+  /** Empties the cache of pictures' features, but for the latest `kept`. */
+  forgetPictures(kept = 0): void {
+    this.#shared.pictures.trim(kept);
   }
 
   /** Waits for work in flight, then frees the weights. */
@@ -222,6 +224,12 @@ export class Model {
 
   #describe(messages: Message<ImageSource>[], options: CallOptions): Promise<Message<Picture>[]> {
     parse(conversationSchema, { messages }, "The conversation");
+    const parts = messages.flatMap(({ content }) => partsOf(content));
+    const characters = sum(parts.map((part) => (part.type === "text" ? part.text.length : 0)));
+    if (characters > limits.charactersPerToken * this.processor.maxPositions)
+      throw new InputError(
+        `${characters} characters of text do not fit the ${this.processor.maxPositions} positions of ${this.id}.`,
+      );
     const maxPixels = this.settings.maxPixels ?? this.#adapterOf(options)?.maxPixels;
     const describeParts = (content: Content<ImageSource>) =>
       partsOf(content).map(async (part) =>

@@ -2,9 +2,9 @@
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
-import { ModelError } from "../errors.ts";
+import { ModelError, messageOf } from "../errors.ts";
+import { writeWhole } from "../write-whole.ts";
 import { openFiles, readJson, readOptionalJson, requireFile } from "./files.ts";
 import type { HubOptions } from "./hub.ts";
 import { encodeTensors, type FloatTensor, readFloats } from "./safetensors.ts";
@@ -114,7 +114,15 @@ export async function readAdapter(location: string, options?: HubOptions): Promi
 
 /** PEFT's keys are regular expressions for the end of a module's name, and the first that matches counts. */
 function patternValue(pattern: Record<string, number> | null | undefined, module: string): number | undefined {
-  return Object.entries(pattern ?? {}).find(([key]) => new RegExp(`^(.*\\.)?(${key})$`).test(module))?.[1];
+  return Object.entries(pattern ?? {}).find(([key]) => endingOf(key).test(module))?.[1];
+}
+
+function endingOf(key: string): RegExp {
+  try {
+    return new RegExp(`^(.*\\.)?(${key})$`);
+  } catch (error) {
+    throw new ModelError(`${CONFIG} has a pattern that cannot be read: ${messageOf(error)}`);
+  }
 }
 
 export async function writeAdapter(
@@ -148,7 +156,7 @@ export async function writeAdapter(
   ]);
   const json = (value: object) => `${JSON.stringify(value, null, 2)}\n`;
   await mkdir(folder, { recursive: true });
-  await writeFileAtomic(join(folder, WEIGHTS), encodeTensors(tensors, { format: "pt" }));
-  await writeFileAtomic(join(folder, EXTRAS), json({ version: 1, baseFingerprint: base.fingerprint, maxPixels }));
-  await writeFileAtomic(join(folder, CONFIG), json(config));
+  await writeWhole(join(folder, WEIGHTS), encodeTensors(tensors, { format: "pt" }));
+  await writeWhole(join(folder, EXTRAS), json({ version: 1, baseFingerprint: base.fingerprint, maxPixels }));
+  await writeWhole(join(folder, CONFIG), json(config));
 }

@@ -15,6 +15,9 @@ export interface Picture extends ImagePlan {
   digest: string;
 }
 
+/** Enough for work that passes through its pages once. Training comes back to them, and fills the cache. */
+export const recentPictures = 64;
+
 export class Pictures {
   readonly #cache = new LRUCache<string, ImageHandle>({ maxSize: featureCacheBytes });
 
@@ -42,8 +45,8 @@ export class Pictures {
     );
   }
 
-  clear(): void {
-    this.#cache.clear();
+  trim(kept: number): void {
+    while (this.#cache.size > kept) this.#cache.pop();
   }
 
   async #loadOne(key: string, picture: Picture, forAdaptedTower: boolean): Promise<ImageHandle> {

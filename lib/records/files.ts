@@ -1,8 +1,9 @@
-/** The records of a data set, from JSON Lines or Parquet, a few at a time. */
+/** The records of a data set, from Parquet or a table, a few at a time. */
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { InputError, messageOf } from "../errors.ts";
-import { jsonLinesOf, type Sourced } from "../json-lines.ts";
+import type { Sourced } from "../json-lines.ts";
+import { type Layout, recordsIn } from "../table.ts";
 
 /** A folder's are its Parquet or JSON Lines files whose names start with the split's, as the hub names them. */
 export async function filesOf(data: string, split = "train"): Promise<string[]> {
@@ -17,8 +18,8 @@ export function isParquet(file: string): boolean {
   return /\.parquet$/i.test(file);
 }
 
-export async function* recordsOf(files: string[]): AsyncGenerator<Sourced> {
-  for (const file of files) yield* isParquet(file) ? rowsOf(file) : jsonLinesOf(file);
+export async function* recordsOf(files: string[], layout?: Layout): AsyncGenerator<Sourced> {
+  for (const file of files) yield* isParquet(file) ? rowsOf(file) : recordsIn(file, layout);
 }
 
 /** One row group is held at a time. */

@@ -5,6 +5,7 @@ import { parse as parseYaml } from "yaml";
 import { z } from "zod";
 import { InputError, messageOf } from "../errors.ts";
 import { readText } from "../json-lines.ts";
+import { limits } from "../limits.ts";
 
 const folder = join(import.meta.dirname, "../../configs");
 
@@ -20,7 +21,10 @@ export async function withConfig({ config, ...options }: { config?: string }): P
 }
 
 async function readConfig(name: string): Promise<Record<string, unknown>> {
-  const text = await readText(bundledConfigs().includes(name) ? join(folder, `${name}.yaml`) : name).catch((error) => {
+  const text = await readText(
+    bundledConfigs().includes(name) ? join(folder, `${name}.yaml`) : name,
+    limits.settingsBytes,
+  ).catch((error) => {
     throw new InputError(`${messageOf(error)}. The bundled configs are ${bundledConfigs().join(", ")}.`);
   });
   try {

@@ -1,15 +1,15 @@
 /** A run's folder: its settings, its metrics, and the one file that it resumes from. */
 import { existsSync } from "node:fs";
-import { appendFile, mkdir, readdir, readFile, rm, stat, truncate } from "node:fs/promises";
+import { appendFile, mkdir, readdir, readFile, stat, truncate } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { InputError } from "../errors.ts";
 import { toJsonLines } from "../json-lines.ts";
 import { type Lock, lockFolder, lockName } from "../lock.ts";
 import { parseJson } from "../models/files.ts";
 import { encodeTensors, readFloats } from "../models/safetensors.ts";
+import { isPartial, removePartials, writeWhole } from "../write-whole.ts";
 import { Board } from "./tensorboard.ts";
 
 const version = z.literal(1, "was written by a newer dochop");
@@ -32,8 +32,6 @@ export type Tensors = Record<string, Float32Array>;
 
 export const [CONFIG, METRICS, CHECKS] = ["config.json", "metrics.jsonl", "accuracy.jsonl"];
 const [CHECKPOINT, EVALUATION] = ["checkpoint.safetensors", "evaluation.json"];
-/** What a write that was killed leaves behind. */
-const PARTIAL = /^(config\.json|checkpoint\.safetensors|accuracy\.jsonl|evaluation\.json)\.\d+$/;
 
 export function adapterIn(run: string): string {
   return join(run, "adapter");
@@ -49,7 +47,7 @@ export function bestOf(checks: Check[]): Check | undefined {
 }
 
 export function writeEvaluation(file: string, evaluation: object): Promise<void> {
-  return writeFileAtomic(file, `${JSON.stringify({ version: 1, ...evaluation })}\n`);
+  return writeWhole(file, `${JSON.stringify({ version: 1, ...evaluation })}\n`);
 }
 
 /** In words, or empty. Only `stored`'s keys count, so that a setting which a later release adds does not lock old runs out. */
@@ -82,11 +80,11 @@ export class RunFolder {
     const names = await readdir(path);
     const isRun =
       names.includes(CONFIG) && /^\{\s*"version": \d+,\s*"settings"/.test(await readFile(join(path, CONFIG), "utf8"));
-    if (!isRun && names.some((name) => name !== lockName && !PARTIAL.test(name))) {
+    if (!isRun && names.some((name) => name !== lockName && !(name.startsWith(CONFIG) && isPartial(name)))) {
       throw new InputError(`${path} holds other files: choose a new or empty folder for the run.`);
     }
     const lock = await lockFolder(path, stop);
-    for (const name of names.filter((each) => PARTIAL.test(each))) await rm(join(path, name), { force: true });
+    await removePartials(path);
     return new RunFolder(path, lock);
   }
 
@@ -113,8 +111,8 @@ export class RunFolder {
   ): Promise<(Position & { tensors: Tensors }) | undefined> {
     const stored = await this.storedSettings();
     if (!stored) {
-      await writeFileAtomic(join(this.path, CONFIG), `${JSON.stringify({ version: 1, settings }, null, 2)}\n`);
-      await writeFileAtomic(join(this.path, METRICS), "");
+      await writeWhole(join(this.path, CONFIG), `${JSON.stringify({ version: 1, settings }, null, 2)}\n`);
+      await writeWhole(join(this.path, METRICS), "");
       return undefined;
     }
     const changes = changesOf(stored, settings, mayChange);
@@ -139,7 +137,7 @@ export class RunFolder {
 
   /** `checks` are all so far, and `latest` is what the task said of the last. */
   async logChecks(checks: Check[], latest: number | object): Promise<void> {
-    await writeFileAtomic(join(this.path, CHECKS), toJsonLines(checks));
+    await writeWhole(join(this.path, CHECKS), toJsonLines(checks));
     if (typeof latest === "object") await writeEvaluation(join(this.path, EVALUATION), latest);
     for (const { stage, step, accuracy } of checks.slice(-1)) await this.#board.add(stage, step, { accuracy });
   }
@@ -148,7 +146,7 @@ export class RunFolder {
   async save(position: Position, tensors: Tensors): Promise<void> {
     const state = JSON.stringify({ version: 1, ...position, metricsBytes: await this.#metricsBytes() });
     const flat = Object.entries(tensors).map(([name, data]) => ({ name, shape: [data.length], data }));
-    await writeFileAtomic(join(this.path, CHECKPOINT), encodeTensors(flat, { state }));
+    await writeWhole(join(this.path, CHECKPOINT), encodeTensors(flat, { state }));
   }
 
   [Symbol.asyncDispose](): PromiseLike<void> {

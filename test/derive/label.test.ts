@@ -56,7 +56,7 @@ test.each<[Partial<Label>, string]>([
   [{ formula: "x4" }, "the evidence runs from x1 to x3"],
   [{ formula: "sum / 0" }, "15.00 / 0 has no result"],
   [{ formula: "sum", evidence: [] }, "there is no evidence"],
-  [{ formula: "sum", evidence: ["RM 5", "1"] }, "add takes a number and a number"],
+  [{ formula: "sum", evidence: ["Tea 5", "1"] }, "add takes a number and a number"],
   [{ formula: "sum", answer: "16" }, "gives 15.00, not the answer 16"],
   [{ formula: "sum", steps: [step("add", "4", "2", "6")] }, "not both"],
   [{ steps: [step("add", "4", "2", "7")], answer: "7" }, "step 1: 4.00 + 2.00 is 6.00, not 7"],

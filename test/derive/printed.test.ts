@@ -1,7 +1,7 @@
 /** Numbers as they are printed around the world. */
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { findAmbiguous } from "../../lib/derive/printed.ts";
+import { markOf } from "../../lib/derive/printed.ts";
 import { toNumber } from "../../lib/derive/values.ts";
 import { labelled, seeded } from "./support.ts";
 
@@ -21,6 +21,17 @@ test.each([
   ["12,34,567.00", 1234567],
   ["−3", -3],
   [".5", 0.5],
+  ["1 234,50", 1234.5],
+  ["1,23,456.00", 123456],
+  ["RM 5.00", 5],
+  ["RM5", 5],
+  ["-US$5", -5],
+  ["(12.00 EUR)", -12],
+  ["Rp 1.250.000", 1250000],
+  ["15%", 15],
+  ["(2.5 %)", -2.5],
+  ["１２．５", 12.5],
+  ["๑,๒๓๔.๕๐ บาท", 1234.5],
 ])("%s is %d", (text, value) => {
   expect(toNumber(text)?.toNumber()).toBe(value);
 });
@@ -36,8 +47,9 @@ test.each([
   "12 345 678",
   "5.",
   "$",
-  "RM5",
-  "12%",
+  "top 10",
+  "A5",
+  "$5%",
   "",
 ])("%j is text", (text) => {
   expect(toNumber(text)).toBeUndefined();
@@ -56,8 +68,14 @@ test("an amount in any of these locales adds up, and its trace reads back", () =
   fc.assert(fc.property(locale, cents, property), seeded);
 });
 
-test("three digits after a separator are ambiguous only among decimal commas", () => {
-  expect(findAmbiguous(["1.234", "12,50"])).toBe("1.234");
-  expect(findAmbiguous(["1,234 €", "(12,50)"])).toBe("1,234 €");
-  expect(findAmbiguous(["1.234", "12.50", "1,234", "Tea, large"])).toBeUndefined();
+test.each([
+  ["point", ["12.50", "1,234.5", "1,234,567", "0.125", "2.5%", "$1,234", "1,200円"]],
+  ["comma", ["12,50", "1.234,5", "1.234.567", "0,125", "2,5 %", "rp 15.000"]],
+  [undefined, ["1,234", "1.234", "3.1", "12", "€1.234", "$1.234", "12.03.2026", "tea, large"]],
+])("numbers that show the decimal mark to be %s", (mark, texts) => {
+  expect(texts.map(markOf)).toEqual(texts.map(() => mark));
+});
+
+test("a label whose sum would be a thousand times off is refused", () => {
+  expect(() => labelled({ evidence: ["1.234", "12,50"], formula: "sum" })).toThrow("write it as 1234");
 });

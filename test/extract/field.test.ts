@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { readReplies } from "../../lib/derive/reading.ts";
 import { renderTrace } from "../../lib/derive/trace.ts";
+import { votesIn } from "../../lib/extract/convention.ts";
 import { toDate } from "../../lib/extract/dates.ts";
 import { needsEvidenceOnly, resultOf } from "../../lib/extract/field.ts";
 import { amount, labelled, seeded } from "../derive/support.ts";
@@ -13,11 +14,12 @@ const printed = (value) => derived("first", value);
 const absent = renderTrace(labelled({ answer: null }));
 
 /** A page is one reply's text, or a list of replies. */
-function result(changes, ...pages) {
+function result({ words = "", ...changes }, ...pages) {
   const field = { key: "total", description: "A field.", type: "number", ...changes };
   const readings = pages.map((page, index) => ({
     ...readReplies(typeof page === "string" ? [reply(page)] : page, field.description, needsEvidenceOnly(field)),
     page: index + 1,
+    votes: votesIn(words.split(" ")),
   }));
   return resultOf(field, readings);
 }
@@ -48,7 +50,6 @@ test.each([
   [absent, "on no page"],
   [printed("Tea"), "is not a number"],
   [printed("12345678901234567891"), "make the field text"],
-  [derived("sum", "1.234", "12,50"), "could be read in two ways"],
 ])("%j gives null: %s", (page, reason) => {
   expect(result({}, page)).toMatchObject({ value: null, verified: false, reason: expect.stringContaining(reason) });
 });
@@ -152,5 +153,62 @@ describe("dates", () => {
     ["March 2024", "not a date"],
   ])("%s is refused", (text, cause) => {
     expect(() => toDate(text)).toThrow(cause);
+  });
+});
+
+describe("1,234 and 1.234 are read by their document's convention", () => {
+  const [english, german] = [{ words: "3.1 Tax 12.50, due" }, { words: "3.1 3.2 Steuer 12,50 am 12.03.2026" }];
+
+  test.each([
+    [english, printed("1,234"), 1234],
+    [english, printed("1.234"), 1.234],
+    [german, printed("1,234"), 1.234],
+    [german, printed("1.234"), 1234],
+    [german, derived("max - min", "950", "1.200", "1.100"), null],
+    [{ ...german, formula: "max - min" }, derived("max - min", "950", "1.200", "1.100"), 250],
+    [german, derived("x1 - x2 + 1", "1.000", "5"), 996],
+    [{ words: "Total Rp 23.000" }, derived("sum", "15.000", "8.000"), 23000],
+    [{ decimalMark: "comma" }, printed("1.234"), 1234],
+    [{ type: "identifier", ...german }, printed("1.234"), "1.234"],
+    [
+      {
+        type: "list",
+        columns: [
+          { key: "a", type: "text" },
+          { key: "n", type: "number" },
+        ],
+        ...german,
+      },
+      printed("1.000 | 2.000"),
+      [{ a: "1.000", n: 2000 }],
+    ],
+  ])("case %#", (field, reply, value) => {
+    expect(result(field, reply).value).toEqual(value);
+  });
+
+  test.each(["", "12.50 12,50"])("and give null where its words are %j", (words) => {
+    expect(result({ words }, printed("1,234"))).toMatchObject({
+      value: null,
+      reason: expect.stringContaining("decimalMark"),
+    });
+  });
+
+  test("a sum in any locale is right or null", () => {
+    const amounts = fc.array(fc.integer({ min: 1, max: 2_000_000 }), { minLength: 1, maxLength: 5 });
+    const property = (locale, all, hasCents) => {
+      const words = hasCents ? (0.25).toLocaleString(locale) : "";
+      const reply = `<raw>\n${all.map((each) => each.toLocaleString(locale)).join("\n")}\n</raw>`;
+      const { value } = result({ words, formula: "sum" }, reply);
+      expect([all.reduce((a, b) => a + b), null]).toContain(value);
+    };
+    fc.assert(
+      fc.property(
+        fc.constantFrom("en-US", "de-DE", "en-IN", "id-ID", "th-TH-u-nu-thai"),
+        amounts,
+        fc.boolean(),
+        property,
+      ),
+      seeded,
+    );
   });
 });

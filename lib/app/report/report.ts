@@ -2,11 +2,11 @@
 import { existsSync } from "node:fs";
 import { mkdir, readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import type { z } from "zod";
 import { InputError } from "../../errors.ts";
 import type { Reporting } from "../../progress.ts";
 import { parse } from "../../validate.ts";
+import { writeWhole } from "../../write-whole.ts";
 import { readRun } from "./runs.ts";
 import { reportSettings } from "./settings.ts";
 
@@ -27,6 +27,6 @@ export async function report(
   const { documentOf } = await import("./document.ts");
   const content = await documentOf(runs, { ...settings, signal, onProgress });
   await mkdir(dirname(out), { recursive: true });
-  await writeFileAtomic(out, opening + content);
+  await writeWhole(out, opening + content);
   return { out: resolve(out) };
 }

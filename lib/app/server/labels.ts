@@ -4,10 +4,10 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
-import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { traceOf } from "../../derive/label.ts";
-import { tidy } from "../../derive/values.ts";
+import { isAmbiguous } from "../../derive/printed.ts";
+import { fold, tidy } from "../../derive/values.ts";
 import type { Document } from "../../documents/document.ts";
 import type { Turn } from "../../documents/geometry.ts";
 import { openImage, readImageBytes } from "../../documents/image.ts";
@@ -15,10 +15,12 @@ import { readPage } from "../../documents/pages.ts";
 import { InputError } from "../../errors.ts";
 import { typedValue } from "../../extract/field.ts";
 import { fieldSchema } from "../../extract/schema.ts";
+import { cellsOf } from "../../extract/types.ts";
 import { digest } from "../../journal.ts";
 import { readText } from "../../json-lines.ts";
 import { lockFolder } from "../../lock.ts";
 import { writeOnce } from "../../write-once.ts";
+import { writeWhole } from "../../write-whole.ts";
 import { step, value } from "./shapes.ts";
 
 const page = z.int().positive();
@@ -42,8 +44,10 @@ export function workOut({ field, evidence: pieces, formula, steps = [], value: e
   const working = evidence.length === 0 ? { answer: null } : formula ? { formula } : { answer: steps.at(-1)?.result };
   const label = { field: { key: field.key, description: field.description }, evidence, steps, ...working };
   const trace = traceOf(label);
-  const found = evidence.length > 0 ? typedValue(field, evidence, trace.answer) : null;
-  if (expected !== undefined && !isDeepStrictEqual(found, expected))
+  // The number that `1,234` stands for depends on its document. A label needs only its printed form.
+  const isUnsettled = evidence.flatMap(cellsOf).some((cell) => isAmbiguous(fold(cell)));
+  const found = evidence.length === 0 ? null : isUnsettled ? trace.answer : typedValue(field, evidence, trace.answer);
+  if (expected !== undefined && !isUnsettled && !isDeepStrictEqual(found, expected))
     throw new InputError(`the evidence gives ${JSON.stringify(found)}, not ${JSON.stringify(expected)}`);
   return { label, trace, value: found };
 }
@@ -80,7 +84,7 @@ export class Labels {
     const others = (existsSync(data) ? await readText(data) : "")
       .split(/\r\n?|\n/)
       .filter((line) => line.trim() && idOf(line) !== id);
-    await writeFileAtomic(data, `${[...others, JSON.stringify(example)].join("\n")}\n`);
+    await writeWhole(data, `${[...others, JSON.stringify(example)].join("\n")}\n`);
     return { data, examples: others.length + 1 };
   }
 }

@@ -7,6 +7,7 @@ import { asInputError } from "../../errors.ts";
 import type { Adapter } from "../../models/adapter.ts";
 import type { Model } from "../../models/model.ts";
 import { weightsIn } from "../../models/peft.ts";
+import { recentPictures } from "../../models/pictures.ts";
 import { Refusal } from "./route.ts";
 
 export const modelName = z.string().default("default").describe("One of the names that /v1/models lists");
@@ -27,6 +28,7 @@ export class Models {
 
   /** A name is looked up in the listing, and never made into a path. */
   async named(name: string): Promise<Model> {
+    this.model.forgetPictures(recentPictures);
     if (name === "default") return this.model;
     if (name === "base") return this.model.using(undefined);
     const stored = (await this.#stored()).get(name);

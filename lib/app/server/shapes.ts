@@ -2,17 +2,18 @@
 import { z } from "zod";
 import { operatorNames } from "../../derive/operators.ts";
 import { parseSchema } from "../../extract/schema.ts";
-import { decodeText } from "../../json-lines.ts";
-
-const longestSchema = 1e6;
+import { limits } from "../../limits.ts";
 
 export const file = z.file("expected an uploaded file").describe("A PDF or an image");
 export const password = z.string().optional().describe("For a PDF that needs one");
 /** A form's values are all text. */
 export const wholeNumber = z.coerce.number().int().positive();
 export const schemaPart = z
-  .union([z.string().max(longestSchema), z.file().max(longestSchema)], "expected the fields, as text or a file")
-  .describe("The fields: a list or a JSON Schema, in JSON or YAML");
+  .union(
+    [z.string().max(limits.settingsBytes), z.file().max(limits.settingsBytes)],
+    "expected the fields, as text or a file",
+  )
+  .describe("The fields: a list or a JSON Schema, in JSON or YAML, or a CSV or XLSX file");
 
 export const box = z.tuple([z.number(), z.number(), z.number(), z.number()]).describe("Left, top, right and bottom");
 export const step = z.strictObject({ op: z.enum(operatorNames), args: z.array(z.string()), result: z.string() });
@@ -24,5 +25,7 @@ export async function bytesOf(upload: File): Promise<Uint8Array> {
 }
 
 export async function schemaOf(part: string | File) {
-  return parseSchema(typeof part === "string" ? part : decodeText(await bytesOf(part), "The schema"), "The schema");
+  return typeof part === "string"
+    ? parseSchema(Buffer.from(part), "The schema")
+    : parseSchema(await bytesOf(part), part.name);
 }
