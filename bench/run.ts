@@ -8,6 +8,7 @@ import { sum } from "#lib/engine/cost.js";
 import { describeMachine } from "#lib/engine/device.js";
 import { loadModel } from "#lib/index.js";
 import { bestSeconds } from "#lib/machine/phases.js";
+import { timeRefusals, watchExtraction, watchTraining } from "./endurance.ts";
 import { timeExtraction } from "./extraction.ts";
 import { timeInference } from "./inference.ts";
 import { coldStart, firstFields, labelled, maxPixels, randomQwen, receipts, smolVlm } from "./inputs.ts";
@@ -83,6 +84,9 @@ const rows: Record<string, () => Promise<void>> = {
     console.log(await timeOverhead(adapter));
   },
 
+  "train-memory": async () => console.log(await watchTraining()),
+  "extract-memory": async () => console.log(await watchExtraction()),
+  refusals: async () => console.log(await timeRefusals()),
   "serve-memory": async () => console.log(await watchMemory(await coldStart())),
 
   async techniques() {

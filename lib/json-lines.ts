@@ -89,7 +89,7 @@ export async function readText(file: string, most = limits.tableBytes): Promise<
 
 export function decodeText(bytes: Uint8Array, name: string): string {
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
   } catch (error) {
     throw unreadable(name, error);
   }

@@ -59,9 +59,9 @@ function cellsOf(row: Cell[], header: string[], source: string): SheetRow["cells
       typeof cell === "number" && !Number.isInteger(cell)
         ? String(Number(cell.toPrecision(15)))
         : String(cell ?? "").trim();
-    if (text === "" || /^(notes?|comments?)$/.test(heading ?? "")) return [];
+    if (text === "" || /^(notes?|comments?|remarks?)$/.test(heading ?? "")) return [];
     if (!heading) throw new InputError(`${source}: "${text}" stands under no heading. Is a quotation mark missing?`);
-    if (cell instanceof Date || (typeof cell === "number" && Math.abs(cell) >= 1e15))
+    if (cell instanceof Date || (typeof cell === "number" && Math.abs(cell) >= 1e15) || /^\d[.,]\d+E\+\d\d$/.test(text))
       throw new InputError(
         `${source}: ${heading} was turned into a date or a rounded number. Format the cell as text, and type it again.`,
       );
@@ -80,11 +80,11 @@ async function gridsOfWorkbook(bytes: Uint8Array, name: string): Promise<Cell[][
 
 /** The header tells the delimiter: cells are full of commas and semicolons, which would mislead a guess from counts. */
 function gridOfText(text: string, name: string, isHeader: (row: Cell[]) => boolean): Cell[][] {
-  const opening = text.split(/\r\n?|\n/, 100).map((line) => line.replaceAll('"', ""));
+  const opening = text.split("\n", 100).map((line) => line.replaceAll('"', ""));
   const delimiter = [",", ";", "\t", "|"].find((each) => opening.some((line) => isHeader(line.split(each))));
   const leniently = { relax_column_count: true, relax_quotes: true, trim: delimiter !== "\t" };
   try {
-    return parseCsv(text, { delimiter, record_delimiter: ["\r\n", "\n", "\r"], ...leniently });
+    return parseCsv(text, { delimiter, ...leniently });
   } catch (error) {
     throw error instanceof CsvError ? new InputError(`${name}: ${error.message}`, { cause: error }) : error;
   }

@@ -27,14 +27,14 @@ async function* itemsOf(file: string): AsyncGenerator<Sourced> {
   if (isJson && /^\s*\{.*\}\s*[\r\n]\s*\{/.test(text)) return yield* jsonLinesOf(file);
   let items: unknown[];
   try {
-    // In YAML, only null is not text: 19.00 and 007 keep their zeros.
-    items = [
-      isJson
-        ? JSON.parse(text)
-        : (parseYaml(text, { schema: "failsafe", customTags: ["null"], logLevel: "error" }) ?? []),
-    ].flat();
+    items = [isJson ? JSON.parse(text) : (parseAsText(text) ?? [])].flat();
   } catch (error) {
     throw new InputError(`${file} is not ${isJson ? "JSON" : "YAML"}: ${messageOf(error)}`);
   }
   for (const [index, value] of items.entries()) yield { source: `${file}, item ${index + 1}`, value: () => value };
+}
+
+/** YAML in which only null is not text, so that 19.00 and 007 keep their zeros. */
+export function parseAsText(yaml: string): unknown {
+  return parseYaml(yaml, { schema: "failsafe", customTags: ["null"], logLevel: "error" });
 }

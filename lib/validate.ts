@@ -5,8 +5,8 @@ import { type DochopError, InputError } from "./errors.ts";
 
 /** Sheets and YAML give it as text. */
 export const pageNumber = z.preprocess(
-  (page) => (typeof page === "string" && /^\d+(\.0*)?$/.test(page) ? Number(page) : page),
-  z.int().positive(),
+  (page) => (typeof page === "string" ? Number(page.normalize("NFKC")) : page),
+  z.int("expected a page's number").positive(),
 );
 
 /** `where` names the value's origin, such as a file and line, and starts the error's message. */

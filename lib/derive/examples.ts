@@ -62,7 +62,7 @@ const lineSchema = z.strictObject({
   answer: valueSchema.nullish(),
   kind: optional(text),
   synthetic: optional(z.union([z.boolean(), z.stringbool()], expected("true or false"))),
-  split: optional(text.overwrite(fold)),
+  split: optional(text.overwrite((name) => fold(name).replace(/\.$/, ""))),
 });
 
 /** A row's id is its number, unless it has one. */

@@ -7,6 +7,7 @@ import { InputError, messageOf } from "../errors.ts";
 import { decodeText, readBytes } from "../json-lines.ts";
 import { limits } from "../limits.ts";
 import { isSheet, listIn, readSheet } from "../sheet.ts";
+import { parseAsText } from "../table.ts";
 import { parse } from "../validate.ts";
 
 const text = z.string().overwrite(tidy).min(1, "is empty");
@@ -69,13 +70,19 @@ export async function parseSchema(bytes: Uint8Array, where: string): Promise<Fie
   }
   const content = decodeText(bytes, where);
   try {
-    // In a list, every scalar is text: a choice of 007 must not become 7.
-    const asText = parseYaml(content, { schema: "failsafe", logLevel: "error" });
-    const parsed: unknown = Array.isArray(asText) ? asText : parseYaml(content);
+    const asText = parseAsText(content);
+    const parsed: unknown = Array.isArray(asText) ? asText.map(withoutNulls) : parseYaml(content);
     return typeof parsed === "object" && parsed !== null ? (parsed as JsonSchema) : {};
   } catch (error) {
     throw new InputError(`${where}: ${messageOf(error)}`, { cause: error });
   }
+}
+
+/** Exports from tables write null in an unused column. */
+function withoutNulls(entry: unknown): unknown {
+  return entry?.constructor === Object
+    ? Object.fromEntries(Object.entries(entry).filter(([, value]) => value !== null))
+    : entry;
 }
 
 function fieldsOf(schema: Exclude<Schema, string>, where: string): Field[] {

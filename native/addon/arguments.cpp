@@ -5,6 +5,8 @@
 namespace dochop::addon {
 namespace {
 
+constexpr int64_t kLongestSide = 1 << 17;
+
 DecoderSpec read_decoder(const Reader& in) {
   const Reader delta = in["delta"];
   return {
@@ -37,7 +39,7 @@ TowerSpec read_tower(const Reader& in) {
   using enum TowerKind;
   return {
       .kind = in["kind"].choice<TowerKind>({{"siglip", kSiglip}, {"qwen", kQwen}, {"intern", kIntern}}),
-      .image_token = int32_t(in["imageToken"].integer()),
+      .image_token = in["imageToken"].integer<int32_t>(),
       .depth = in["depth"].integer(),
       .width = in["width"].integer(),
       .mlp_width = in["mlpWidth"].integer(),
@@ -96,8 +98,10 @@ Tensor read_pixels(const Reader& in) {
 ImagePlan read_image_plan(const Reader& in) {
   return {in["filter"].choice<ops::Filter>({{"bicubic", ops::Filter::kBicubic}, {"lanczos", ops::Filter::kLanczos}}),
           in["steps"].list([](const Reader& step) {
-            return ImagePlan::Step{step["height"].integer(), step["width"].integer(), step["from"].text() == "original",
-                                   step["view"].flag()};
+            const int64_t height = step["height"].integer(), width = step["width"].integer();
+            require(std::min(height, width) > 0 && std::max(height, width) <= kLongestSide,
+                    "cannot resize a picture to ", width, " × ", height);
+            return ImagePlan::Step{height, width, step["from"].text() == "original", step["view"].flag()};
           })};
 }
 
@@ -172,11 +176,11 @@ Pair read_pair(const Reader& in) {
 
 Place read_place(const Reader& in) {
   return {
-      .rank = int(in["rank"].integer()),
-      .size = int(in["size"].integer()),
+      .rank = in["rank"].integer<int>(),
+      .size = in["size"].integer<int>(),
       .file = in["file"].text(),
       .host = in["host"].text(),
-      .port = int(in["port"].integer()),
+      .port = in["port"].integer<int>(),
       .hosts_store = in["hostsStore"].flag(),
       .attempt = in["attempt"].text(),
       .interface = in["interface"].text(),

@@ -3,6 +3,7 @@
 
 #include <napi.h>
 
+#include <cmath>
 #include <typeinfo>
 
 #include "ops/tensor.h"
@@ -18,9 +19,16 @@ class Reader {
 
   bool flag() const { return as<Napi::Boolean>(value_.IsBoolean(), "a boolean"); }
   double number() const { return as<Napi::Number>(value_.IsNumber(), "a number"); }
-  int64_t integer() const { return as<Napi::Number>(value_.IsNumber(), "a number"); }
   Napi::Function function() const { return as<Napi::Function>(value_.IsFunction(), "a function"); }
   std::string text() const { return as<Napi::String>(value_.IsString(), "a string"); }
+
+  template <class T = int64_t>
+  T integer() const {
+    const double value = number();
+    require(value == std::trunc(value) && std::abs(value) <= 0x1p53 && std::in_range<T>(int64_t(value)), name_,
+            " cannot be ", value);
+    return T(value);
+  }
 
   template <class T>
   T choice(std::initializer_list<std::pair<const char*, T>> choices) const {
@@ -40,7 +48,8 @@ class Reader {
 
   template <class T>
   std::vector<T> numbers() const {
-    return list([](const Reader& item) { return std::is_integral_v<T> ? T(item.integer()) : T(item.number()); });
+    if constexpr (std::is_integral_v<T>) return list(&Reader::integer<T>);
+    else return list([](const Reader& item) { return T(item.number()); });
   }
 
   // A copy of a Uint8Array or a Float32Array.

@@ -19,7 +19,6 @@ Tensors ImagePlan::views(const Tensor& pixels) const {
   Tensors found;
   Tensor previous = pixels;
   for (const Step& step : steps) {
-    require(step.height > 0 && step.width > 0, "cannot resize a picture to ", step.width, " × ", step.height);
     previous = ops::resize(step.from_original ? pixels : previous, step.height, step.width, filter);
     if (step.is_view) found.push_back(previous);
   }

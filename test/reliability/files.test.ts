@@ -91,6 +91,12 @@ test.each(
   ]);
 });
 
+test("in a schema, null is not the word, and old Macs' line ends are line ends", async () => {
+  const [plain] = await readSchema(await saved("a.yaml", "- key: a\r  description: b\r  formula: null\r"));
+  expect(plain).toEqual({ key: "a", description: "b", type: "text" });
+  await expect(readSchema(await saved("a.json", '[{"key": "a", "description": null}]'))).rejects.toThrow("is missing");
+});
+
 const head = ["image", "key", "description", "evidence", "formula"];
 const row = (evidence) => ["a.png", "k", "d", evidence, "first"];
 
@@ -105,6 +111,7 @@ test.each([
   ["a.csv", `${head}\n"a.png,k\n`, "Quote Not Closed"],
   ["a.csv", "file,name\n", "no row has the headings image, key, description"],
   ["a.csv", Buffer.from(`${head}\n${row("é")}`, "latin1"), "UTF-8"],
+  ["a.csv", `${head}\n${row("4.00123E+15")}`, "Format the cell as text"],
   ["a.xlsx", "text", "cannot be read as XLSX"],
   ["a.xlsx", workbook([head, row(1)], [head, row(2)]), "several sheets"],
   ["a.xlsx", workbook([head, row({ value: new Date(0), format: "yyyy-mm-dd" })]), "Format the cell as text"],

@@ -1,4 +1,4 @@
-/** What is past a limit is refused from its size or header alone. bench/limits.ts has the time and memory. */
+/** What is past a limit is refused from its size or header alone. */
 import { truncateSync } from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";

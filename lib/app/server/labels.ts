@@ -82,7 +82,7 @@ export class Labels {
     await mkdir(this.folder, { recursive: true });
     await using _ = await lockFolder(this.folder);
     const others = (existsSync(data) ? await readText(data) : "")
-      .split(/\r\n?|\n/)
+      .split("\n")
       .filter((line) => line.trim() && idOf(line) !== id);
     await writeWhole(data, `${[...others, JSON.stringify(example)].join("\n")}\n`);
     return { data, examples: others.length + 1 };

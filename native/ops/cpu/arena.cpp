@@ -15,7 +15,11 @@
 namespace dochop::cpu {
 namespace {
 
+#ifdef __SANITIZE_ADDRESS__
+constexpr size_t kSmallest = 1 << 30;  // the sanitizer knows the bounds of malloc's blocks alone
+#else
 constexpr size_t kSmallest = 64 << 10;  // malloc is good at anything smaller
+#endif
 constexpr size_t kPage = 4 << 10, kHugePage = 2 << 20;
 // Of addresses: only the pages that get used take memory. With several regions, one pass could fill the first and the
 // next pass the second, and both would stay resident. The smaller size is for systems that limit addresses.
