@@ -4,9 +4,9 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
-import { sum } from "#lib/engine/cost.js";
 import { parse, search } from "#lib/index.js";
 import { readJsonLines } from "#lib/json-lines.js";
+import { sum } from "#lib/numbers.js";
 import { bm25, textOfTerms } from "#lib/search/bm25.js";
 import { dataFile } from "./inputs.ts";
 

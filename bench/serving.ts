@@ -3,9 +3,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import OpenAI from "openai";
-import { median } from "#lib/documents/geometry.js";
-import { sum } from "#lib/engine/cost.js";
 import { extract, loadModel } from "#lib/index.js";
+import { median, sum } from "#lib/numbers.js";
 import { firstFields, receipts } from "./inputs.ts";
 
 const topics = ["rain", "tea", "trains", "owls", "bridges", "salt", "chess", "maps"];

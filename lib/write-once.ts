@@ -21,3 +21,9 @@ export async function writeOnce(file: string, content: Uint8Array): Promise<void
 export function occupied(file: string): InputError {
   return new InputError(`${file} already holds other data: choose another folder`);
 }
+
+/** Before the work whose result it will hold. */
+export async function requireNew(file: string): Promise<void> {
+  if (existsSync(file)) throw new InputError(`${file} exists. Move it, or choose another name.`);
+  await mkdir(dirname(file), { recursive: true });
+}

@@ -1,7 +1,8 @@
 /** One exchange with the model, and the room that a conversation has left. */
-import { sum } from "../engine/cost.ts";
+
 import type { Part } from "../models/chat.ts";
 import type { Messages, ReplyForm, Speaker } from "../models/responder.ts";
+import { sum } from "../numbers.ts";
 import { type State, text } from "./state.ts";
 import type { Tools } from "./tools.ts";
 

@@ -1,7 +1,7 @@
 /** What a set of predictions shows: accuracy by group with its uncertainty, the evidence found, and why answers were missed. */
 import { distance } from "fastest-levenshtein";
-import { sum } from "../engine/cost.ts";
 import { groups } from "../groups.ts";
+import { sum } from "../numbers.ts";
 import type { Example } from "./examples.ts";
 import { holds } from "./operators.ts";
 import { isAbsent, type Reading } from "./reading.ts";

@@ -1,8 +1,9 @@
 /** Has a model write traces for fields of pages, and picks one for each field. `extract` and `eval` both go through here. */
-import { sum } from "../engine/cost.ts";
+
 import { digest } from "../journal.ts";
 import type { Model, Prepared } from "../models/model.ts";
 import { type Completion, sample } from "../models/sample.ts";
+import { sum } from "../numbers.ts";
 import { reconcile } from "./columns/reconcile.ts";
 import { calculator } from "./task.ts";
 

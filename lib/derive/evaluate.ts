@@ -1,7 +1,5 @@
 /** How often a model derives the labelled answer. */
-import { existsSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
-import { dirname } from "node:path";
+
 import type { z } from "zod";
 import { InputError } from "../errors.ts";
 import { digest, Journal } from "../journal.ts";
@@ -9,6 +7,7 @@ import { loadModel, type Model } from "../models/model.ts";
 import type { Reporting } from "../progress.ts";
 import { writeEvaluation } from "../train/run-folder.ts";
 import { parse } from "../validate.ts";
+import { requireNew } from "../write-once.ts";
 import { type Analysis, analyse, classifyMiss, type Judged, type Miss } from "./analysis.ts";
 import { type Asking, askModel, digestOfAsking, digestOfPrompt, sequencesPerCall, vote } from "./ask-model.ts";
 import { type Example, readExamples } from "./examples.ts";
@@ -47,8 +46,7 @@ export async function evaluate({ signal, onProgress, ...options }: EvaluateOptio
     options,
     "eval",
   );
-  if (out && existsSync(out)) throw new InputError(`${out} exists. Move it, or choose another name.`);
-  if (out) await mkdir(dirname(out), { recursive: true });
+  if (out) await requireNew(out);
   const chosen = (await readExamples(data, { split, preferredSplit: "test" })).slice(0, limit);
   const examples = await withPages(chosen, { password, trim, signal, onProgress });
   const journal = await Journal.open<Reply[]>(progress);

@@ -2,7 +2,7 @@
 import { closest } from "fastest-levenshtein";
 import { InputError } from "../errors.ts";
 import { whyNoResult } from "./check.ts";
-import { compute, type OperatorName, operatorNames, operators, type Step } from "./operators.ts";
+import { asOperand, compute, type OperatorName, operatorNames, operators, type Step } from "./operators.ts";
 import { fold, toNumber } from "./values.ts";
 
 type Apply = (op: OperatorName, ...args: string[]) => string;
@@ -91,7 +91,8 @@ class Compiler {
     return value;
   }
 
-  #apply(op: OperatorName, ...args: string[]): string {
+  #apply(op: OperatorName, ...values: string[]): string {
+    const args = values.map((value) => asOperand(op, value));
     const result = compute({ op, args }) ?? this.#fail(whyNoResult({ op, args }));
     this.#steps.push({ op, args, result });
     return result;

@@ -4,7 +4,7 @@ import { InputError } from "../errors.ts";
 import { constantsOf, findFault } from "./check.ts";
 import { applyPick, type Column } from "./columns/pick.ts";
 import { compileFormula } from "./formula.ts";
-import { compute, operators, type Step } from "./operators.ts";
+import { asOperand, compute, operators, type Step } from "./operators.ts";
 import { isAmbiguous, markOf, plainNumber } from "./printed.ts";
 import { absent, type Field, parsePlan, parseTrace, renderTrace, type Trace } from "./trace.ts";
 import { Bag, equal, fold, keyOf, tidy } from "./values.ts";
@@ -79,7 +79,7 @@ function inPrintedForm({ field, evidence, steps }: Label): Step[] {
       const constant = constants.find((value) => equal(value, arg));
       // A doubling's 2 may equal a printed 2.00. It is the constant if other operands account for the printed ones.
       const isFactor = (op === "mul" || op === "div") && position === 1 && uses.count(arg) > forms.length;
-      return (isFactor ? (constant ?? forms[0]) : (forms[0] ?? constant)) ?? arg;
+      return asOperand(op, (isFactor ? (constant ?? forms[0]) : (forms[0] ?? constant)) ?? arg);
     });
     const exact = compute({ op, args });
     const step = { op, args, result: exact !== undefined && equal(exact, result) ? exact : result };

@@ -99,3 +99,8 @@ function divide(a: Big, b: Big): Big | undefined {
 function round(number: Big, places: number): string | undefined {
   return places < longestNumber ? number.round(places, Big.roundHalfUp).toFixed(places) : undefined;
 }
+
+/** A percentage is multiplied and divided without its sign: `200 * 15%` reads as 30, but 15% counts as 15. */
+export function asOperand(op: OperatorName, value: string): string {
+  return op === "mul" || op === "div" ? value.replace(/ ?[%％]/, "") : value;
+}

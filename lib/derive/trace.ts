@@ -1,6 +1,6 @@
 /** The text that a model reads and writes: the prompt, and a trace of plan, evidence, steps and answer. */
 import { applyPick, type Column } from "./columns/pick.ts";
-import { fits, type Operation, operatorNames, operators, type Step } from "./operators.ts";
+import { asOperand, fits, type Operation, operatorNames, operators, type Step } from "./operators.ts";
 import { tidy } from "./values.ts";
 
 export interface Field {
@@ -120,7 +120,9 @@ function parseStep(line: string): Step | undefined {
 /** A step's left side. */
 export function parseOperation(text: string): Operation | undefined {
   const operation = parseCall(text) ?? parseInfix(text);
-  return operation && fits(operation) ? operation : undefined;
+  return operation && fits(operation) && operation.args.every((arg) => asOperand(operation.op, arg) === arg)
+    ? operation
+    : undefined;
 }
 
 const symbols = operatorNames.flatMap((op) => operators[op].symbol ?? []).join("\\");

@@ -52,7 +52,3 @@ export function mapBox(box: Box, change: (value: number) => number): Box {
 export function rounded(box: Box): Box {
   return mapBox(box, (value) => Math.round(10 * value) / 10);
 }
-
-export function median(values: readonly number[]): number {
-  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? 0;
-}

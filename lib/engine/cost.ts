@@ -1,14 +1,11 @@
 /** What a model's architecture implies: its parameters, and the operations and bytes that a pass cannot do without. */
+import { sum } from "../numbers.ts";
 import type { DecoderSpec, ModelSpec, TowerSpec } from "./spec.ts";
 
 /** One fused product of a layer: the outputs of each module that reads the same input. */
 export interface Product {
   inputs: number;
   outputs: number[];
-}
-
-export function sum(values: readonly number[]): number {
-  return values.reduce((total, value) => total + value, 0);
 }
 
 /** The widths of a token's queries (with their gates) and keys, and of Gated DeltaNet's values and convolution. */

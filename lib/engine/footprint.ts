@@ -1,4 +1,6 @@
 /** Estimates of the bytes in tensors, phase by phase. They follow what native/models keeps and recomputes. */
+
+import { sum } from "../numbers.ts";
 import {
   blockProducts,
   cacheBytes,
@@ -6,7 +8,6 @@ import {
   layerCount,
   parameterCount,
   stateBytes,
-  sum,
   widthsOf,
 } from "./cost.ts";
 import type { Batching, Dtype, Limits } from "./native.ts";

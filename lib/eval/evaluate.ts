@@ -1,7 +1,6 @@
 /** `evaluateQuestions`: how well questions about documents are answered. */
-import { existsSync } from "node:fs";
-import { mkdir, writeFile } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+
+import { resolve } from "node:path";
 import type { z } from "zod";
 import { InputError } from "../errors.ts";
 import { Journal } from "../journal.ts";
@@ -9,6 +8,7 @@ import type { Model } from "../models/model.ts";
 import { openResponder, type Usage } from "../models/responder.ts";
 import { parseWithModel } from "../models/settings.ts";
 import type { Reporting } from "../progress.ts";
+import { requireNew, writeOnce } from "../write-once.ts";
 import { judge, openJudge } from "./judge.ts";
 import { byDocument, inParallel, predict, transcribe } from "./predict.ts";
 import type { Benchmark, Question } from "./question.ts";
@@ -46,8 +46,7 @@ export async function evaluateQuestions({
     return { benchmark: "OmniDocBench", count: pictures.length, out: resolve(out) };
   }
 
-  if (out && existsSync(out)) throw new InputError(`${out} exists. Move it, or choose another name.`);
-  if (out) await mkdir(dirname(out), { recursive: true });
+  if (out) await requireNew(out);
   const benchmark = { ...whole, questions: whole.questions.slice(0, limit) };
   let [outcomes, cost] = [await givenOutcomes(benchmark, settings), {}];
   if (!outcomes) {
@@ -58,7 +57,7 @@ export async function evaluateQuestions({
     outcomes = await predict(benchmark, model, settings, { ...reporting, journal });
     cost = { seconds: (performance.now() - start) / 1000, usage: model.usage };
   }
-  if (out) await writeFile(out, whole.submission(outcomes.map(({ answer }) => answer)), { flag: "wx" });
+  if (out) await writeOnce(out, Buffer.from(whole.submission(outcomes.map(({ answer }) => answer))));
   if (settings.judge) outcomes = await withVerdicts(benchmark, outcomes, settings, reporting);
   else if (benchmark.isJudged && outcomes.some(({ verdict }) => verdict === undefined))
     onProgress?.({

@@ -1,10 +1,11 @@
 /** A model's files, read in the same way whether they lie in a folder or on the hub. */
+
 import { existsSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import type { z } from "zod";
-import { type DochopError, InputError, ModelError, messageOf } from "../errors.ts";
-import { parse } from "../validate.ts";
+import { type DochopError, InputError, ModelError } from "../errors.ts";
+import { parseJson } from "../validate.ts";
 import { HUB_PATH, type HubOptions, openHub } from "./hub.ts";
 
 export interface ModelFiles {
@@ -44,7 +45,7 @@ export async function requireFile(files: ModelFiles, file: string): Promise<stri
 
 export async function readJson<T>(files: ModelFiles, file: string, schema: z.ZodType<T>): Promise<T> {
   const text = await readFile(await requireFile(files, file), "utf8");
-  return parseJson(schema, text, `${files.id}/${file}`);
+  return parseJson(schema, text, `${files.id}/${file}`, ModelError);
 }
 
 export async function readOptionalJson<T>(
@@ -53,19 +54,4 @@ export async function readOptionalJson<T>(
   schema: z.ZodType<T>,
 ): Promise<T | undefined> {
   return (await files.find(file)) ? readJson(files, file, schema) : undefined;
-}
-
-export function parseJson<T>(
-  schema: z.ZodType<T>,
-  text: string,
-  where: string,
-  Failure: new (message: string) => DochopError = ModelError,
-): T {
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch (error) {
-    throw new Failure(`${where} is not JSON: ${messageOf(error)}`);
-  }
-  return parse(schema, value, where, Failure);
 }

@@ -1,6 +1,5 @@
 /** A loaded model: conversations in, text and numbers out. */
 import type { ImageSource } from "../documents/image.ts";
-import { sum } from "../engine/cost.ts";
 import { checkKernels, chooseDevice, defaultDtype, defaultModel } from "../engine/device.ts";
 import { call } from "../engine/engine.ts";
 import type { Workload } from "../engine/footprint.ts";
@@ -8,6 +7,7 @@ import type { Dtype, ModelHandle, Module, Policy, Prompt } from "../engine/nativ
 import { InputError } from "../errors.ts";
 import { digest } from "../journal.ts";
 import { limits } from "../limits.ts";
+import { sum } from "../numbers.ts";
 import type { Reporting } from "../progress.ts";
 import { parse } from "../validate.ts";
 import { Adapter } from "./adapter.ts";

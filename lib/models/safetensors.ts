@@ -3,7 +3,7 @@ import { type FileHandle, open } from "node:fs/promises";
 import { z } from "zod";
 import type { StoredTensor } from "../engine/spec.ts";
 import { ModelError, messageOf } from "../errors.ts";
-import { parseJson } from "./files.ts";
+import { parseJson } from "../validate.ts";
 
 export interface FloatTensor {
   name: string;
@@ -29,7 +29,7 @@ const Header = z
 /** Reads the header alone. Every tensor returned lies inside the file, and they come in the file's order. */
 export async function readTensors(file: string): Promise<StoredTensor[]> {
   const { text, start, size } = await readHeader(file);
-  const entries = Object.entries(parseJson(Header, text, `The header of ${file}`));
+  const entries = Object.entries(parseJson(Header, text, `The header of ${file}`, ModelError));
   entries.sort(([, { data_offsets: a }], [, { data_offsets: b }]) => a[0] - b[0] || a[1] - b[1]);
 
   let covered = 0;

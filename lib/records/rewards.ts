@@ -2,9 +2,9 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { z } from "zod";
-import { sum } from "../engine/cost.ts";
 import { InputError, messageOf } from "../errors.ts";
-import type { Reward } from "../train/task.ts";
+import { sum } from "../numbers.ts";
+import { checkReward, type Reward } from "../train/task.ts";
 import { parse } from "../validate.ts";
 
 export type RewardFunction<Row> = (completion: string, row: Row) => Reward | Promise<Reward>;
@@ -29,9 +29,7 @@ export async function loadRewards(file: string): Promise<RewardFunction<unknown>
     const values = await Promise.all(
       parts.map(async ([name, part]) => {
         try {
-          const value = await part(completion, row);
-          if (typeof value === "number" && Number.isFinite(value)) return [name, value] as const;
-          throw new Error(`it gave ${typeof value === "string" ? JSON.stringify(value) : value}, not a finite number`);
+          return [name, checkReward(await part(completion, row))] as const;
         } catch (error) {
           throw new Error(`${name}: ${messageOf(error)}`, { cause: error });
         }

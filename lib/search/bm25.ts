@@ -1,5 +1,5 @@
 /** BM25, with Lucene's weights, over texts of terms with a space between them. */
-import { sum } from "../engine/cost.ts";
+import { sum } from "../numbers.ts";
 
 const [k1, b] = [1.2, 0.75];
 

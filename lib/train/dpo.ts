@@ -1,9 +1,10 @@
 /** A step of DPO: prefer each chosen continuation to its rejected one, by more than the starting adapter does. */
-import { sum } from "../engine/cost.ts";
+
 import type { Group, Pair } from "../engine/native.ts";
 import { plainSoftmax } from "../models/sample.ts";
+import { mean, sum } from "../numbers.ts";
 import type { Item } from "./items.ts";
-import { Clock, mean, type StepMetrics } from "./metrics.ts";
+import { Clock, type StepMetrics } from "./metrics.ts";
 import { groupsOf } from "./sft.ts";
 import { type StepContext, scoreReference, update } from "./update.ts";
 

@@ -2,9 +2,10 @@
 import type { Group, Loss, Rollout } from "../engine/native.ts";
 import { InputError, messageOf } from "../errors.ts";
 import { type Completion, distributionOf, sample } from "../models/sample.ts";
+import { mean } from "../numbers.ts";
 import type { Item } from "./items.ts";
-import { Clock, mean, type StepMetrics } from "./metrics.ts";
-import type { Task } from "./task.ts";
+import { Clock, type StepMetrics } from "./metrics.ts";
+import { checkReward, type Task } from "./task.ts";
 import { look, type StepContext, scoreReference, update } from "./update.ts";
 
 export async function grpoStep(batch: Item[], context: StepContext): Promise<StepMetrics> {
@@ -67,9 +68,7 @@ async function rewarded(completion: Completion, { example, source }: Item, task:
   try {
     const result = await task.reward?.(completion.text, example);
     const { reward, ...parts } = typeof result === "object" && result !== null ? result : { reward: result };
-    if (typeof reward !== "number" || !Number.isFinite(reward))
-      throw new Error(`it gave ${reward}, not a finite number`);
-    return { ...completion, reward, parts: parts as Record<string, number> };
+    return { ...completion, reward: checkReward(reward), parts: parts as Record<string, number> };
   } catch (error) {
     throw new InputError(`${source}: the reward function failed: ${messageOf(error)}`, { cause: error });
   }

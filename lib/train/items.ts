@@ -2,11 +2,11 @@
 import { createHash, type Hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { readImage } from "../documents/image.ts";
-import { sum } from "../engine/cost.ts";
 import { InputError } from "../errors.ts";
 import type { Adapter } from "../models/adapter.ts";
 import type { Model, Prepared } from "../models/model.ts";
 import type { Assistant } from "../models/sample.ts";
+import { sum } from "../numbers.ts";
 import type { Reporting } from "../progress.ts";
 import type { Task, TrainingExample } from "./task.ts";
 

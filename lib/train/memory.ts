@@ -1,10 +1,11 @@
 /** A run's memory: planned before the first step from its longest examples, and capped if the user names a size. */
-import { sum } from "../engine/cost.ts";
+
 import { memoryOf } from "../engine/device.ts";
 import { call } from "../engine/engine.ts";
 import { describeUpdate, GiB, gibibytes, overheadBytes, type Plan, Planner } from "../engine/plan.ts";
 import type { Adapter } from "../models/adapter.ts";
 import type { Model } from "../models/model.ts";
+import { sum } from "../numbers.ts";
 import type { Entry } from "./items.ts";
 import { needsReference, type TrainSettings } from "./settings.ts";
 import type { Team } from "./team.ts";

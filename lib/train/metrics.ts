@@ -1,5 +1,5 @@
 /** What a step reports, and how the reports of several processes become one. */
-import { sum } from "../engine/cost.ts";
+import { sum } from "../numbers.ts";
 
 export interface StepMetrics {
   loss: number;
@@ -55,10 +55,6 @@ export function combine(shares: { metrics: StepMetrics; examples: number }[]): S
       Object.fromEntries(parts.map((name) => [name, average((each) => each.rewardParts?.[name]) ?? 0])),
     seconds: Object.fromEntries(Object.keys(first.seconds).map((phase) => [phase, slowest(phase)])),
   };
-}
-
-export function mean(values: number[]): number {
-  return sum(values) / values.length;
 }
 
 export class Clock {

@@ -7,8 +7,8 @@ import { z } from "zod";
 import { InputError } from "../errors.ts";
 import { toJsonLines } from "../json-lines.ts";
 import { type Lock, lockFolder, lockName } from "../lock.ts";
-import { parseJson } from "../models/files.ts";
 import { encodeTensors, readFloats } from "../models/safetensors.ts";
+import { parseJson } from "../validate.ts";
 import { isPartial, removePartials, writeWhole } from "../write-whole.ts";
 import { Board } from "./tensorboard.ts";
 

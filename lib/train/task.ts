@@ -27,6 +27,11 @@ export interface TrainingExample {
 /** A number, or `reward` with parts to log beside it. */
 export type Reward = number | ({ reward: number } & Record<string, number>);
 
+export function checkReward(value: unknown): number {
+  if (typeof value === "number" && Number.isFinite(value)) return value;
+  throw new Error(`it gave ${typeof value === "string" ? JSON.stringify(value) : value}, not a finite number`);
+}
+
 export interface Task<Example extends TrainingExample = TrainingExample> {
   /** An array, or anything that fetches examples by their place. Only a bounded number is held at a time. */
   examples: { readonly length: number; at(index: number): Example | undefined };

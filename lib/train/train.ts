@@ -2,12 +2,12 @@
 import { createHash } from "node:crypto";
 import { join, resolve } from "node:path";
 import type { z } from "zod";
-import { sum } from "../engine/cost.ts";
 import { chooseDevice, defaultModel } from "../engine/device.ts";
 import { InputError } from "../errors.ts";
 import { Adapter } from "../models/adapter.ts";
 import { fingerprintOf } from "../models/fingerprint.ts";
 import { loadModel, type Model } from "../models/model.ts";
+import { sum } from "../numbers.ts";
 import type { Reporting } from "../progress.ts";
 import { parse } from "../validate.ts";
 import { type Entry, Items } from "./items.ts";

@@ -2,6 +2,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { markOf } from "../../lib/derive/printed.ts";
+import { calculator } from "../../lib/derive/task.ts";
 import { toNumber } from "../../lib/derive/values.ts";
 import { labelled, seeded } from "./support.ts";
 
@@ -78,4 +79,10 @@ test.each([
 
 test("a label whose sum would be a thousand times off is refused", () => {
   expect(() => labelled({ evidence: ["1.234", "12,50"], formula: "sum" })).toThrow("write it as 1234");
+});
+
+test("a percentage is multiplied without its sign, and never with it", () => {
+  const { steps, answer } = labelled({ evidence: ["RM 200", "15%"], formula: "x1 * x2 / 100" });
+  expect([steps[0].args, answer]).toEqual([["RM 200", "15"], "30"]);
+  expect(["200 * 15% =", "20% - 15% ="].map(calculator.append)).toEqual(["", " 5\n"]);
 });

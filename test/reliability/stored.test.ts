@@ -26,7 +26,7 @@ test("a run with an evaluation, and not one from a later release", async () => {
   cpSync(stored("evaluation.json"), join(run, "evaluation.json"));
   const out = join(run, "report.html");
   await report(run, { out });
-  expect(readFileSync(out, "utf8")).toMatch(/Reward: .*3 of 3, the most confident.*data:image/s);
+  expect(readFileSync(out, "utf8")).toMatch(/Loss.*3 of 3, the most confident.*data:image/s);
   writeFileSync(
     join(run, "evaluation.json"),
     readFileSync(stored("evaluation.json"), "utf8").replace('"version":1', '"version":2'),

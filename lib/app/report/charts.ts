@@ -2,9 +2,8 @@
 import * as Plot from "@observablehq/plot";
 import { html, raw } from "hono/html";
 import { parseHTML } from "linkedom";
-import { sum } from "../../engine/cost.ts";
 import { groups } from "../../groups.ts";
-import { mean } from "../../train/metrics.ts";
+import { mean, sum } from "../../numbers.ts";
 import type { Line, Run } from "./runs.ts";
 
 interface Point {

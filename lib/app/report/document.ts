@@ -2,8 +2,8 @@
 import { html, raw } from "hono/html";
 import { openImage, readImageBytes, toDataUrl } from "../../documents/image.ts";
 import { readPages } from "../../documents/pages.ts";
-import { sum } from "../../engine/cost.ts";
 import { InputError } from "../../errors.ts";
+import { sum } from "../../numbers.ts";
 import { percent, type Reporting } from "../../progress.ts";
 import { chartsOf, colourOf, secondsOf } from "./charts.ts";
 import type { Accuracy, Evaluation, Prediction, Run } from "./runs.ts";

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { z } from "zod";
 import { InputError } from "../../errors.ts";
 import { readText } from "../../json-lines.ts";
-import { parseJson } from "../../models/files.ts";
 import { CHECKS, Check, CONFIG, Config, METRICS } from "../../train/run-folder.ts";
+import { parseJson } from "../../validate.ts";
 
 const figure = z.number().nullish();
 const figures = z.record(z.string(), z.number());
@@ -49,11 +49,11 @@ export async function readRun(folder: string): Promise<Run> {
     const text = await readText(file);
     // Another task's evaluation has only its accuracy in common with these.
     if (text.includes('"byKind"') && text.includes('"misses"'))
-      evaluations.push({ name: file, ...parseJson(Evaluation, text, file, InputError) });
+      evaluations.push({ name: file, ...parseJson(Evaluation, text, file) });
   }
   return {
     name: folder,
-    settings: parseJson(Config, await readText(config), config, InputError).settings,
+    settings: parseJson(Config, await readText(config), config).settings,
     lines: await readLog(join(folder, METRICS), Line),
     checks: await readLog(join(folder, CHECKS), Check),
     evaluations,
@@ -63,5 +63,5 @@ export async function readRun(folder: string): Promise<Run> {
 /** What follows the last line break is still being written. */
 async function readLog<T>(file: string, schema: z.ZodType<T>): Promise<T[]> {
   const lines = existsSync(file) ? (await readText(file)).split("\n").slice(0, -1) : [];
-  return lines.map((line, index) => parseJson(schema, line, `${file}:${index + 1}`, InputError));
+  return lines.map((line, index) => parseJson(schema, line, `${file}:${index + 1}`));
 }

@@ -3,9 +3,8 @@ import { z } from "zod";
 import { toDataUrl } from "../../documents/image.ts";
 import { withDocument } from "../../documents/parse.ts";
 import type { DocumentSettings } from "../../documents/settings.ts";
-import { InputError } from "../../errors.ts";
 import { fieldSchema, readSchema } from "../../extract/schema.ts";
-import { parseJson } from "../../models/files.ts";
+import { parseJson } from "../../validate.ts";
 import { type Labels, reviewSchema, workOut } from "./labels.ts";
 import { form, json, type Route, route } from "./route.ts";
 import { box, bytesOf, file, password, schemaOf, schemaPart, step, value, wholeNumber } from "./shapes.ts";
@@ -61,7 +60,7 @@ export function reviewRoutes(labels: Labels, reading: DocumentSettings): Route[]
       body: form(z.strictObject({ file, password, review: z.string().describe("As /v1/check takes it, in JSON") })),
       output: z.object({ data: z.string().describe("The file to train on"), examples: z.int() }),
       async handle({ file, password, review }) {
-        const checked = parseJson(reviewSchema, review, "The review", InputError);
+        const checked = parseJson(reviewSchema, review, "The review");
         return withDocument(await bytesOf(file), { ...reading, password }, (document) =>
           labels.save(document, checked),
         );

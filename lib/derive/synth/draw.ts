@@ -1,6 +1,6 @@
 /** Draws a page in a layout and typeface of its own, and then wears it as a scanner would. */
 import { createCanvas, type SKRSContext2D } from "@napi-rs/canvas";
-import { sum } from "../../engine/cost.ts";
+import { sum } from "../../numbers.ts";
 import { typefaces } from "./fonts.ts";
 import type { Block, Page } from "./page.ts";
 import type { Random } from "./random.ts";

@@ -1,5 +1,5 @@
 /** Invents receipts, invoices, statements, utility bills and forms, with the fields that can be asked of each. */
-import { sum } from "../../engine/cost.ts";
+import { sum } from "../../numbers.ts";
 import { compileFormula } from "../formula.ts";
 import type { Step } from "../operators.ts";
 import type { Block, Page } from "./page.ts";

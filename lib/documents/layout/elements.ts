@@ -1,6 +1,6 @@
 /** A page's words as elements in reading order. It goes by geometry and type alone: no model is run. */
-import { sum } from "../../engine/cost.ts";
-import { around, type Box, holdsMiddleOf, median, rounded, sharedWidth, type Word, widthOf } from "../geometry.ts";
+import { median, sum } from "../../numbers.ts";
+import { around, type Box, holdsMiddleOf, rounded, sharedWidth, type Word, widthOf } from "../geometry.ts";
 import type { Layer } from "../pdfium/layer.ts";
 import { openingOf } from "../references.ts";
 import { columnsOf } from "./columns.ts";

@@ -1,6 +1,7 @@
 /** Gathers a page's images and curves into figures. */
-import { sum } from "../../engine/cost.ts";
+
 import type { Size } from "../../engine/spec.ts";
+import { sum } from "../../numbers.ts";
 import {
   areaOf,
   type Box,

@@ -1,6 +1,7 @@
 /** Words into runs, which are lines or cells, and runs into rows. */
 import { unspaced } from "../../language.ts";
-import { around, type Box, median, onOneLine, sharedWidth, type Word, widthOf } from "../geometry.ts";
+import { median } from "../../numbers.ts";
+import { around, type Box, onOneLine, sharedWidth, type Word, widthOf } from "../geometry.ts";
 
 export interface Run {
   words: Word[];

@@ -1,5 +1,7 @@
 /** Levels a scan that lay askew, so that its lines can be told apart. */
-import { type Box, median, union, type Word } from "../geometry.ts";
+
+import { median } from "../../numbers.ts";
+import { type Box, union, type Word } from "../geometry.ts";
 import { isProse, runsOf } from "./runs.ts";
 
 export class Slant {

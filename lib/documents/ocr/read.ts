@@ -1,7 +1,8 @@
 /** Reads a page's picture whose language, and which way up it is, are not known. */
-import { sum } from "../../engine/cost.ts";
+
 import type { Pixels } from "../../engine/spec.ts";
 import { type Language, languageOf } from "../../language.ts";
+import { sum } from "../../numbers.ts";
 import { thread } from "../../thread.ts";
 import { mapBox, type Turn } from "../geometry.ts";
 import { fromPixels, pixelsOf, toPng } from "../image.ts";

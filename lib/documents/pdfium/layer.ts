@@ -1,6 +1,7 @@
 /** What a PDF's page says of itself without being drawn: its words, its form fields' values, and where it has pictures. */
-import { sum } from "../../engine/cost.ts";
+
 import type { Size } from "../../engine/spec.ts";
+import { sum } from "../../numbers.ts";
 import { type Box, heightOf, sharedHeight, sharedWidth, type Turn, union, type Word, widthOf } from "../geometry.ts";
 import { api, floats, memory, scratch, textOf } from "./library.ts";
 

@@ -1,6 +1,6 @@
 /** ChartQAPro: its records, with pictures or with predictions, and its relaxed accuracy. */
 import { z } from "zod";
-import { sum } from "../../engine/cost.ts";
+import { sum } from "../../numbers.ts";
 import { anls } from "../metrics.ts";
 import type { Benchmark } from "../question.ts";
 import { floatOf, listOf } from "./python.ts";

@@ -1,7 +1,7 @@
 /** MMLongBench-Doc: its samples, and its scorer's rules, oddities included. */
 import { z } from "zod";
 import { notAnswerable } from "../../agent/state.ts";
-import { sum } from "../../engine/cost.ts";
+import { sum } from "../../numbers.ts";
 import { nearness } from "../metrics.ts";
 import type { Benchmark } from "../question.ts";
 import { floatOf, floatText, listOf } from "./python.ts";

@@ -1,5 +1,5 @@
 /** Invents a till receipt: a short item list amid a shop's header, totals, payments and tax summary. */
-import { sum } from "../../../engine/cost.ts";
+import { sum } from "../../../numbers.ts";
 import type { Random } from "../random.ts";
 import { Writer } from "../writer.ts";
 import { askTill } from "./fields.ts";
