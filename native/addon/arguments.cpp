@@ -5,7 +5,10 @@
 namespace dochop::addon {
 namespace {
 
-constexpr int64_t kLongestSide = 1 << 17;
+constexpr int kLongestSide = 1 << 17;
+
+// So small that a product of three cannot overflow.
+int64_t read_size(const Reader& in) { return in.integer(0, 1 << 20); }
 
 DecoderSpec read_decoder(const Reader& in) {
   const Reader delta = in["delta"];
@@ -14,24 +17,24 @@ DecoderSpec read_decoder(const Reader& in) {
       .layers = in["layers"].list([](const Reader& layer) {
         return layer.choice<Mixing>({{"attention", Mixing::kAttention}, {"delta", Mixing::kDelta}});
       }),
-      .vocabulary = in["vocabulary"].integer(),
-      .width = in["width"].integer(),
-      .mlp_width = in["mlpWidth"].integer(),
+      .vocabulary = read_size(in["vocabulary"]),
+      .width = read_size(in["width"]),
+      .mlp_width = read_size(in["mlpWidth"]),
       .tied_head = in["tiedHead"].flag(),
       .norm_epsilon = float(in["normEpsilon"].number()),
       .norm_offset = float(in["normOffset"].number()),
-      .heads = in["heads"].integer(),
-      .kv_heads = in["kvHeads"].integer(),
-      .head_width = in["headWidth"].integer(),
+      .heads = read_size(in["heads"]),
+      .kv_heads = read_size(in["kvHeads"]),
+      .head_width = read_size(in["headWidth"]),
       .query_key_norm = in["queryKeyNorm"].flag(),
       .output_gate = in["outputGate"].flag(),
       .rope_frequencies = in["ropeFrequencies"].numbers<float>(),
       .rope_axes = in["ropeAxes"].numbers<int64_t>(),
       .delta = delta.absent()
                    ? std::nullopt
-                   : std::optional(ops::DeltaSizes{delta["keyHeads"].integer(), delta["valueHeads"].integer(),
-                                                   delta["keyWidth"].integer(), delta["valueWidth"].integer(),
-                                                   delta["convolutionTaps"].integer()}),
+                   : std::optional(ops::DeltaSizes{read_size(delta["keyHeads"]), read_size(delta["valueHeads"]),
+                                                   read_size(delta["keyWidth"]), read_size(delta["valueWidth"]),
+                                                   read_size(delta["convolutionTaps"])}),
   };
 }
 
@@ -40,14 +43,14 @@ TowerSpec read_tower(const Reader& in) {
   return {
       .kind = in["kind"].choice<TowerKind>({{"siglip", kSiglip}, {"qwen", kQwen}, {"intern", kIntern}}),
       .image_token = in["imageToken"].integer<int32_t>(),
-      .depth = in["depth"].integer(),
-      .width = in["width"].integer(),
-      .mlp_width = in["mlpWidth"].integer(),
-      .heads = in["heads"].integer(),
+      .depth = read_size(in["depth"]),
+      .width = read_size(in["width"]),
+      .mlp_width = read_size(in["mlpWidth"]),
+      .heads = read_size(in["heads"]),
       .norm_epsilon = float(in["normEpsilon"].number()),
-      .patch = in["patch"].integer(),
-      .grid = in["grid"].integer(),
-      .merge = in["merge"].integer(),
+      .patch = read_size(in["patch"]),
+      .grid = read_size(in["grid"]),
+      .merge = read_size(in["merge"]),
       .mean = in["mean"].numbers<float>(),
       .std = in["std"].numbers<float>(),
       .deep_stack = in["deepStack"].numbers<int64_t>(),
@@ -98,10 +101,8 @@ Tensor read_pixels(const Reader& in) {
 ImagePlan read_image_plan(const Reader& in) {
   return {in["filter"].choice<ops::Filter>({{"bicubic", ops::Filter::kBicubic}, {"lanczos", ops::Filter::kLanczos}}),
           in["steps"].list([](const Reader& step) {
-            const int64_t height = step["height"].integer(), width = step["width"].integer();
-            require(std::min(height, width) > 0 && std::max(height, width) <= kLongestSide,
-                    "cannot resize a picture to ", width, " × ", height);
-            return ImagePlan::Step{height, width, step["from"].text() == "original", step["view"].flag()};
+            return ImagePlan::Step{step["height"].integer(1, kLongestSide), step["width"].integer(1, kLongestSide),
+                                   step["from"].text() == "original", step["view"].flag()};
           })};
 }
 
@@ -124,13 +125,13 @@ Generation read_generation(const Reader& in, const Model& model) {
         read_prompt(request["prompt"]),
         read_key(request["key"]),
         request["hints"].list(&Reader::numbers<int32_t>),
-        std::vector<Completion>(request["samples"].integer()),
+        std::vector<Completion>(request["samples"].integer(0, 1 << 16)),
         request["openings"].absent() ? std::vector<Tokens>() : request["openings"].list(&Reader::numbers<int32_t>),
         request["keep"].absent() ? 0 : request["keep"].integer()};
   });
   generation.distribution = read_distribution(in["distribution"], model);
   generation.stop_tokens = in["stopTokens"].numbers<int32_t>();
-  generation.max_tokens = in["maxTokens"].integer();
+  generation.max_tokens = in["maxTokens"].integer<int32_t>();
   generation.pause_tokens = in["pauseTokens"].numbers<int32_t>();
   const Reader limits = in["limits"];
   if (!limits.absent())
@@ -162,7 +163,7 @@ GrpoSettings read_grpo_settings(const Reader& in) {
   return {
       .denominator = in["denominator"].choice<GrpoSettings::Denominator>(
           {{"grpo", kSequence}, {"dapo", kTokens}, {"dr_grpo", kBudget}}),
-      .max_tokens = in["maxTokens"].integer(),
+      .max_tokens = in["maxTokens"].integer<int32_t>(),
       .kl_weight = in["klWeight"].number(),
       .clip_low = in["clipLow"].number(),
       .clip_high = in["clipHigh"].number(),

@@ -4,6 +4,7 @@
 #include <napi.h>
 
 #include <cmath>
+#include <limits>
 #include <typeinfo>
 
 #include "ops/tensor.h"
@@ -23,9 +24,9 @@ class Reader {
   std::string text() const { return as<Napi::String>(value_.IsString(), "a string"); }
 
   template <class T = int64_t>
-  T integer() const {
+  T integer(T least = std::numeric_limits<T>::min(), T most = std::numeric_limits<T>::max()) const {
     const double value = number();
-    require(value == std::trunc(value) && std::abs(value) <= 0x1p53 && std::in_range<T>(int64_t(value)), name_,
+    require(value == std::trunc(value) && std::abs(value) <= 0x1p53 && value >= least && value <= most, name_,
             " cannot be ", value);
     return T(value);
   }
@@ -48,7 +49,7 @@ class Reader {
 
   template <class T>
   std::vector<T> numbers() const {
-    if constexpr (std::is_integral_v<T>) return list(&Reader::integer<T>);
+    if constexpr (std::is_integral_v<T>) return list([](const Reader& item) { return item.integer<T>(); });
     else return list([](const Reader& item) { return T(item.number()); });
   }
 

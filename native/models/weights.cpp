@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <numeric>
 
 namespace dochop {
 
@@ -14,9 +15,11 @@ Tensor StoredTensor::map() const {
   const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) fail<ModelError>("cannot open ", file, ": ", std::strerror(errno));
   const auto close_file = c10::make_scope_exit([&] { close(descriptor); });
-  const int64_t item = c10::elementSize(dtype), bytes = c10::multiply_integers(shape) * item;
-  require<ModelError>(offset >= 0 && bytes > 0 && offset + bytes <= lseek(descriptor, 0, SEEK_END), file,
+  const int64_t item = c10::elementSize(dtype);
+  const double needed = std::accumulate(shape.begin(), shape.end(), double(item), std::multiplies<double>());
+  require<ModelError>(offset >= 0 && needed > 0 && offset + needed <= lseek(descriptor, 0, SEEK_END), file,
                       " is too short to hold ", name);
+  const int64_t bytes = needed;
 
   const int64_t lead = offset % sysconf(_SC_PAGESIZE);
   void* pages = mmap(nullptr, lead + bytes, PROT_READ, MAP_PRIVATE | MAP_POPULATE, descriptor, offset - lead);

@@ -168,7 +168,7 @@ test.each(["qwen3.5", "smolvlm", "internvl"])(
 test("a picture is not resized to a size that would take hours", async () => {
   const plan = { filter: "bicubic", steps: [{ width: 2 ** 31, height: 1, from: "original", view: true }] };
   await expect(call("resize", { pixels: { width: 1, height: 1, data: new Uint8Array(3) }, plan })).rejects.toThrow(
-    "cannot resize",
+    "width cannot be",
   );
 });
 
