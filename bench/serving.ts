@@ -26,7 +26,7 @@ async function startServer(...flags: string[]) {
       });
       return { text: reply.choices[0]?.message.content, tokens: reply.usage?.completion_tokens ?? 0 };
     },
-    async extract(bytes: Buffer, schema: object) {
+    async extract(bytes: Buffer<ArrayBuffer>, schema: object) {
       const body = new FormData();
       body.set("file", new Blob([bytes]));
       body.set("schema", JSON.stringify(schema));

@@ -14,8 +14,8 @@ export function serve(api: object): void {
 
 /** Holds the process open only while the thread has work, and fails that work if the thread dies. */
 export class Busy {
-  readonly #waiting = new Set<(error: Error) => void>();
-  #failure: Error | undefined;
+  readonly #waiting = new Set<(error: unknown) => void>();
+  #failure: unknown;
 
   constructor(private readonly worker: Worker) {
     worker.unref();
@@ -27,16 +27,14 @@ export class Busy {
 
   async during<T>(work: () => Promise<T>): Promise<T> {
     if (this.#failure) throw this.#failure;
-    let fail = (_: Error) => {};
+    const { promise, resolve, reject } = Promise.withResolvers<T>();
     try {
       this.worker.ref();
-      return await new Promise<T>((resolve, reject) => {
-        fail = reject;
-        this.#waiting.add(fail);
-        work().then(resolve, reject);
-      });
+      this.#waiting.add(reject);
+      work().then(resolve, reject);
+      return await promise;
     } finally {
-      this.#waiting.delete(fail);
+      this.#waiting.delete(reject);
       if (this.#waiting.size === 0) this.worker.unref();
     }
   }

@@ -1,6 +1,5 @@
 /** What a set of predictions shows: accuracy by group with its uncertainty, the evidence found, and why answers were missed. */
 import { distance } from "fastest-levenshtein";
-import { groups } from "../groups.ts";
 import { sum } from "../numbers.ts";
 import type { Example } from "./examples.ts";
 import { holds } from "./operators.ts";
@@ -96,5 +95,5 @@ function accuracyOf(some: Judged[]): Accuracy {
 
 /** In the order of their names. */
 function sortedGroups<T>(items: T[], nameOf: (item: T) => string): Map<string, T[]> {
-  return new Map([...groups(items, nameOf)].sort(([a], [b]) => a.localeCompare(b, "en")));
+  return new Map([...Map.groupBy(items, nameOf)].sort(([a], [b]) => a.localeCompare(b, "en")));
 }

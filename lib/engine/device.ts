@@ -49,9 +49,7 @@ const checks = new Map<number, Promise<Fault[]>>();
 /** Compares a card's kernels with their references, once in a process. Those that fail are not used. */
 export function checkKernels(device: string): Promise<Fault[]> {
   if (device === "cpu") return Promise.resolve([]);
-  const check = checks.get(indexOf(device)) ?? runCheck(device);
-  checks.set(indexOf(device), check);
-  return check;
+  return checks.getOrInsertComputed(indexOf(device), () => runCheck(device));
 }
 
 async function runCheck(device: string): Promise<Fault[]> {

@@ -6,8 +6,8 @@ import { EngineError } from "../errors.ts";
 import { type Driver, findDriver, leastCapability, leastDriverFor } from "./driver.ts";
 import { installWheels } from "./wheels.ts";
 
-const pinned = { torch: "2.13.0", cuda: "13.0" };
-const [oldestMinor, newestMinor] = [11, 14];
+const pinned = { torch: "2.16.0", cuda: "13.2" };
+const [oldestMinor, newestMinor] = [11, 16];
 const cpuIndex = "https://download.pytorch.org/whl/cpu";
 const orCpu = "To build for the CPU alone, set DOCHOP_CUDA=OFF.";
 

@@ -6,8 +6,7 @@ import { withPlainDigits, wordsOf } from "../language.ts";
 /** One less the edit distance over the longer length, in characters rather than UTF-16 units. */
 export function similarity(a: string, b: string): number {
   const codes = new Map<string, string>();
-  const codeOf = (letter: string) =>
-    codes.get(letter) ?? codes.set(letter, String.fromCharCode(codes.size)).get(letter);
+  const codeOf = (letter: string) => codes.getOrInsert(letter, String.fromCharCode(codes.size));
   const [first = "", second = ""] = [a, b].map((text) => [...text].map(codeOf).join(""));
   return 1 - distance(first, second) / Math.max(1, first.length, second.length);
 }

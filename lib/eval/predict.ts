@@ -101,7 +101,7 @@ export function byDocument(questions: Question[]): Map<string | Uint8Array, Ques
     if (!document) throw new InputError(`Question ${id} has neither a document nor a prediction.`);
     if (typeof document === "string" && !found.has(document) && !existsSync(document))
       throw new InputError(`Question ${id}: ${document} does not exist. Name the documents' folder with --documents.`);
-    if (!found.get(document)?.push(each)) found.set(document, [each]);
+    found.getOrInsert(document, []).push(each);
   }
   return found;
 }

@@ -1,7 +1,6 @@
 /** Scores predictions, and sums them up overall, by language and by kind. */
 import type { Answer } from "../agent/ask.ts";
 import { pagesSeen } from "../agent/state.ts";
-import { groups } from "../groups.ts";
 import { languageOf } from "../language.ts";
 import { answeringF1 } from "./benchmarks/mmlongbench.ts";
 import { exactMatch, mean, recall, tokenF1 } from "./metrics.ts";
@@ -41,7 +40,7 @@ export function report({ name, questions, isJudged }: Benchmark, outcomes: Outco
   });
   const by = (nameOf: (question: Question) => string) =>
     Object.fromEntries(
-      [...groups(scored, ({ question }) => nameOf(question))].map(([key, some]) => [
+      [...Map.groupBy(scored, ({ question }) => nameOf(question))].map(([key, some]) => [
         key,
         { count: some.length, ...meanOf(some.map(({ scores }) => scores)) },
       ]),

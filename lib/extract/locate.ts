@@ -55,8 +55,7 @@ export class Locator {
   #note(text: string, box: Box): void {
     // A model may write out what 1.234 stands for.
     const other = isAmbiguous(text) ? magnitudeOf(plainNumber(text, "comma") ?? "") : undefined;
-    for (const key of [magnitudeOf(text), other])
-      if (key && !this.#numbers.get(key)?.push(box)) this.#numbers.set(key, [box]);
+    for (const key of [magnitudeOf(text), other]) if (key) this.#numbers.getOrInsert(key, []).push(box);
   }
 
   /** A list's row is wherever its first cell is, with the nearest of each other cell. */

@@ -13,7 +13,7 @@ const [fewestPages, mostPages] = [2, 4];
 /** One walk from each edge, in random order, and no two over the same pages. */
 export function pathsOf(edges: Edge[], most: number, random: Random): Path[] {
   const touching = new Map<number, Edge[]>();
-  for (const edge of edges) for (const page of edge.pages) touching.set(page, [...(touching.get(page) ?? []), edge]);
+  for (const edge of edges) for (const page of edge.pages) touching.getOrInsert(page, []).push(edge);
   const paths = new Map<string, Path>();
   for (const first of random.sample(edges, edges.length)) {
     if (paths.size === most) break;

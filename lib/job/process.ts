@@ -17,4 +17,4 @@ try {
   if (!interruption.signal.aborted) await tell({ failure: messageOf(error), isInput: error instanceof InputError });
   process.exitCode = 1;
 }
-if (process.connected) process.disconnect();
+if (process.connected) process.disconnect?.();

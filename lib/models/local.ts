@@ -1,6 +1,5 @@
 /** Replies from the engine. Each turn of a conversation continues from the last one's computed prefix. */
 import { call } from "../engine/engine.ts";
-import { groups } from "../groups.ts";
 import { digest } from "../journal.ts";
 import type { Reporting } from "../progress.ts";
 import { loadModel, type Model } from "./model.ts";
@@ -81,7 +80,7 @@ export class LocalResponder extends LocalRuler implements Responder {
     });
 
     const replies: string[] = [];
-    for (const alike of groups(requests, ({ options }) => JSON.stringify(options)).values()) {
+    for (const alike of Map.groupBy(requests, ({ options }) => JSON.stringify(options)).values()) {
       const sampled = await sample(
         this.model,
         alike.map(({ request }) => request),

@@ -38,9 +38,7 @@ export class Pictures {
     return Promise.all(
       pictures.map((picture) => {
         const key = JSON.stringify([picture.digest, picture.steps, forAdaptedTower]);
-        const handle = loading.get(key) ?? this.#loadOne(key, picture, forAdaptedTower);
-        loading.set(key, handle);
-        return handle;
+        return loading.getOrInsertComputed(key, () => this.#loadOne(key, picture, forAdaptedTower));
       }),
     );
   }

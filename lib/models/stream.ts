@@ -27,8 +27,7 @@ export class TextStream {
 
   /** Tokens that it has had already, as after a retry, are passed over. */
   add({ request, sample, from, tokens }: NewTokens, isLast = false): void {
-    const reply = this.#replies.get(`${request}/${sample}`) ?? { tokens: [], context: 0, told: 0 };
-    this.#replies.set(`${request}/${sample}`, reply);
+    const reply = this.#replies.getOrInsert(`${request}/${sample}`, { tokens: [], context: 0, told: 0 });
     for (const token of tokens.slice(reply.tokens.length - from)) reply.tokens.push(token);
 
     const before = this.decode(reply.tokens.slice(reply.context, reply.told));

@@ -60,7 +60,7 @@ export function factsIn(text: string, wording: Wording): Fact[] {
 export function queryOf(question: string): Query | undefined {
   for (const wording of Object.values(wordings)) {
     const fits = (template: string) =>
-      new RegExp(`^${template.replace(/[.?]/g, "\\$&").replace(/\{.\}/g, ".+")}$`, "i").test(question);
+      new RegExp(`^${template.split(/\{.\}/).map(RegExp.escape).join(".+")}$`, "i").test(question);
     // The last are the most particular.
     const operation = (Object.keys(wording.questions) as Operation[]).findLast((key) =>
       wording.questions[key].some(fits),

@@ -32,8 +32,7 @@ const wordsForKind: Record<string, string> = { table: "table", figure: "figure c
 
 export function indexOf(document: Document, reporting: Reporting = {}): Promise<PageIndex> {
   return document.store.keep(`index-${version}`, async () => {
-    const entries = [];
-    for await (const page of document.pages(reporting)) entries.push(entryOf(page));
+    const entries = await Array.fromAsync(document.pages(reporting), entryOf);
     const step = Math.ceil(entries.length / 50);
     const language = languageOf(
       entries.flatMap(({ body }, index) => (index % step ? [] : body.slice(0, 1000))).join("\n"),

@@ -1,6 +1,5 @@
 /** Which examples each step sees, and at what rate it learns. Both follow from the settings alone. */
 import { createHash } from "node:crypto";
-import { groups } from "../groups.ts";
 import type { TrainSettings } from "./settings.ts";
 
 interface Length {
@@ -20,7 +19,7 @@ export function planSteps<Item extends { page: string; only?: { epoch?: number }
   const batches: Item[][] = [];
   for (let epoch = 0; epoch < epochs || (batches.length > 0 && steps !== undefined); epoch++) {
     if (batches.length >= (steps ?? Number.POSITIVE_INFINITY)) break;
-    const pages = groups(items.filter(isIn(epoch % epochs)), ({ page }) => page);
+    const pages = Map.groupBy(items.filter(isIn(epoch % epochs)), ({ page }) => page);
     let batch: Item[] | undefined;
     for (const [place, page] of shuffled([...pages.values()], `${seed}/${epoch}`).entries()) {
       if (batch && batch.length + page.length > size) batch = undefined;

@@ -16,13 +16,13 @@ function machine({ driver, nvcc, pythonTorch, libtorch, env = {} }) {
     writeFileSync(join(root, name), text, { mode: 0o755 });
   };
   const torch = (name, cuda) => {
-    write(`${name}/include/torch/headeronly/version.h`, '#define TORCH_VERSION \\\n  "2.13.0"');
+    write(`${name}/include/torch/headeronly/version.h`, '#define TORCH_VERSION \\\n  "2.16.0"');
     write(`${name}/lib/libtorch_cpu.so`, "");
     write(`${name}/version.py`, `cuda: Optional[str] = ${cuda === "cpu" ? "None" : `'${cuda}'`}\n`);
     return join(root, name);
   };
-  torch("cache/dochop/torch-2.13.0-cpu/torch", "cpu");
-  torch("cache/dochop/torch-2.13.0-cuda/torch", "13.0");
+  torch("cache/dochop/torch-2.16.0-cpu/torch", "cpu");
+  torch("cache/dochop/torch-2.16.0-cuda/torch", "13.2");
   const imported = pythonTorch ? torch("python-torch", pythonTorch) : "";
   write("bin/python3", `#!/bin/sh\n[ "$1" = -m ] && echo "$8" > "$7/asked" || echo ${imported}`);
   if (driver) write("bin/nvidia-smi", `#!/bin/sh\necho "${driver}"`);
@@ -36,8 +36,8 @@ function machine({ driver, nvcc, pythonTorch, libtorch, env = {} }) {
 }
 
 const [rtx4090, oldDriver, gtx1080] = ["580.65.06, 8.9", "550.54, 8.9", "580.65.06, 6.1"];
-const [cpuWheel, cudaWheel] = ["cpu", "cuda"].map((kind) => `cache/dochop/torch-2.13.0-${kind}/torch`);
-const nvccWheel = "cache/dochop/nvcc-13.0/nvidia/cu13/bin/nvcc";
+const [cpuWheel, cudaWheel] = ["cpu", "cuda"].map((kind) => `cache/dochop/torch-2.16.0-${kind}/torch`);
+const nvccWheel = "cache/dochop/nvcc-13.2/nvidia/cu13/bin/nvcc";
 
 test.each([
   [{}, [cpuWheel]],
@@ -47,7 +47,7 @@ test.each([
   [{ driver: rtx4090 }, [cudaWheel, nvccWheel]],
   [{ env: { DOCHOP_CUDA: "ON" } }, [cudaWheel, nvccWheel]],
   [{ driver: rtx4090, nvcc: "13.0" }, [cudaWheel, "bin/nvcc"]],
-  [{ driver: rtx4090, nvcc: "13.2" }, [cudaWheel, nvccWheel]],
+  [{ driver: rtx4090, nvcc: "13.3" }, [cudaWheel, nvccWheel]],
   [{ driver: rtx4090, pythonTorch: "cpu" }, [cudaWheel, nvccWheel]],
   [{ driver: rtx4090, pythonTorch: "12.8" }, [cudaWheel, nvccWheel]],
   [{ driver: oldDriver, pythonTorch: "12.8", nvcc: "12.4" }, ["python-torch", "bin/nvcc"]],

@@ -7,10 +7,10 @@ project=$(mktemp -d)
 trap 'rm -rf "$project"' EXIT
 cd "$project"
 echo '{"private": true, "type": "module"}' >package.json
-npm install --no-audit --no-fund "$1" zod@4 @types/node@20
+npm install --no-audit --no-fund "$1" zod@4 @types/node@26
 test ! -e node_modules/tesseract.js
 cp node_modules/dochop/examples/*.mjs .
-"$typescript" --noEmit --strict --checkJs --module nodenext --target es2022 --lib esnext,dom --types node ./*.mjs
+"$typescript" --noEmit --strict --checkJs --module nodenext --target esnext --lib esnext,dom --types node ./*.mjs
 
 model=HuggingFaceTB/SmolVLM-256M-Instruct
 npx dochop doctor --model "$model"

@@ -2,7 +2,6 @@
 import * as Plot from "@observablehq/plot";
 import { html, raw } from "hono/html";
 import { parseHTML } from "linkedom";
-import { groups } from "../../groups.ts";
 import { mean, sum } from "../../numbers.ts";
 import type { Line, Run } from "./runs.ts";
 
@@ -54,12 +53,12 @@ export function chartsOf(runs: Run[]) {
       })),
     ),
   ]);
-  const stages = groups(
+  const stages = Map.groupBy(
     all.filter(({ value }) => Number.isFinite(value)),
     ({ stage }) => stage,
   );
   return [...stages].map(([stage, points]) => {
-    const figures = [...groups(points, ({ title }) => title)].map(
+    const figures = [...Map.groupBy(points, ({ title }) => title)].map(
       ([title, some]) => html`<figure><figcaption>${title}</figcaption>${raw(chartOf(some))}</figure>`,
     );
     return html`<h2>${stage.toUpperCase()}</h2><div class="charts">${figures}</div>`;
@@ -68,7 +67,7 @@ export function chartsOf(runs: Run[]) {
 
 /** Only numbers go into the SVG, so it needs no escaping. */
 function chartOf(all: Point[]): string {
-  const points = [...groups(all, ({ run }) => String(run)).values()].flatMap(thinned);
+  const points = [...Map.groupBy(all, ({ run }) => String(run)).values()].flatMap(thinned);
   const place = { x: "step", y: "value", z: "run" };
   const colour = ({ run }: Point) => colourOf(run);
   const chart = Plot.plot({

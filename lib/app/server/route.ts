@@ -102,14 +102,12 @@ class Events {
   readonly #writer = this.#pipe.writable.getWriter();
   readonly stream = this.#pipe.readable;
   hasStarted = false;
-  #start = () => {};
-  readonly started = new Promise<void>((resolve) => {
-    this.#start = resolve;
-  });
+  readonly #start = Promise.withResolvers<void>();
+  readonly started = this.#start.promise;
 
   readonly send: Job["send"] = (data, event) => {
     this.hasStarted = true;
-    this.#start();
+    this.#start.resolve();
     const line = typeof data === "string" ? data : JSON.stringify(data);
     this.#writer.write(`${event ? `event: ${event}\n` : ""}data: ${line}\n\n`).catch(() => {});
   };

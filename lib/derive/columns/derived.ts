@@ -1,5 +1,4 @@
 /** More from each label: a data set's own fields, asked of pages that were labelled for other fields. */
-import { groups } from "../../groups.ts";
 import type { Example } from "../examples.ts";
 import type { Random } from "../synth/random.ts";
 import { keyOf } from "../values.ts";
@@ -17,12 +16,11 @@ export class LabelledColumns<E extends Example> {
     this.#explained = discoverColumns(examples);
     const known = examples.filter((example) => this.#explained.has(example));
     const columnOf = (example: E) => `${pageOf(example)} ${this.#explained.get(example)?.values.map(keyOf)}`;
-    this.#columns = [...groups(known, columnOf).values()];
+    this.#columns = [...Map.groupBy(known, columnOf).values()];
     for (const fields of this.#columns.map((column) => column.flatMap((each) => this.#explained.get(each) ?? []))) {
       for (const field of fields) {
-        const companions = this.#companions.get(fieldOf(field)) ?? new Map();
+        const companions = this.#companions.getOrInsert(fieldOf(field), new Map());
         for (const other of fields) companions.set(fieldOf(other), other);
-        this.#companions.set(fieldOf(field), companions);
       }
     }
   }

@@ -1,5 +1,4 @@
 /** Finds, in labels alone, each page's columns of values and what each field does with one. */
-import { groups } from "../../groups.ts";
 import type { Example } from "../examples.ts";
 import type { Step } from "../operators.ts";
 import type { Field } from "../trace.ts";
@@ -20,8 +19,11 @@ export const fieldOf = ({ field }: Pick<Example, "field">) => JSON.stringify(fie
 
 /** The column and field of each example that has both. A label's own `column` and `pick` are taken as they are. */
 export function discoverColumns(examples: Example[]): Map<Example, Explained> {
-  const byField = [...groups(examples, fieldOf).values()].map((labels) => ({ labels, working: workingOf(labels) }));
-  const pages = groups(examples, pageOf);
+  const byField = [...Map.groupBy(examples, fieldOf).values()].map((labels) => ({
+    labels,
+    working: workingOf(labels),
+  }));
+  const pages = Map.groupBy(examples, pageOf);
   const isPart = (example: Example) =>
     pages.get(pageOf(example))?.some(({ evidence }) => isStrictPart(example.evidence, evidence));
   const wholes = new Set(

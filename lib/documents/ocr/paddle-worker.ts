@@ -48,8 +48,7 @@ async function load(folder: string): Promise<PaddleOcrService> {
 const paddle = {
   /** PP-OCR finds whole lines, so a word's box is its share of its line's. */
   async recognize(folder: string, pixels: Pixels): Promise<ReadWord[]> {
-    const service = services.get(folder) ?? load(folder);
-    services.set(folder, service);
+    const service = services.getOrInsertComputed(folder, load);
     return (await (await service).recognize(pixels)).flatMap(({ text, confidence, box: { x, y, width, height } }) =>
       [...text.matchAll(/\S+/g)].map(({ 0: word, index }): ReadWord => {
         const at = (letters: number) => x + (width * letters) / text.length;

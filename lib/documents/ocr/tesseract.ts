@@ -58,8 +58,7 @@ function wordsOf({ words, baseline, rowAttributes }: Line): ReadWord[] {
 
 function withReader<T>(model: string, work: (worker: Worker) => Promise<T>): Promise<T> {
   return limit(async () => {
-    const readers = idle.get(model) ?? new Set();
-    idle.set(model, readers);
+    const readers = idle.getOrInsert(model, new Set());
     const [reader = await start(model)] = readers;
     readers.delete(reader);
     clearTimeout(reader.retirement);
