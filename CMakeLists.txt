@@ -111,6 +111,8 @@ if(CMAKE_JS_INC)
   set_target_properties(dochop PROPERTIES PREFIX "" SUFFIX ".node" DEFINE_SYMBOL "")
   target_include_directories(dochop SYSTEM PRIVATE ${CMAKE_JS_INC})
   target_link_libraries(dochop PRIVATE team engine)
+  # A worker thread may be ended in mid-callback, and node-addon-api would then abort the process.
+  target_compile_definitions(dochop PRIVATE NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
   target_precompile_headers(dochop REUSE_FROM engine)
 endif()
 

@@ -6,6 +6,7 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     globalSetup: "test/cache.ts",
+    maxWorkers: "100%",
     testTimeout: 60_000,
     env: process.env.DOCHOP_MODEL ? {} : { OMP_NUM_THREADS: "1", CUDA_VISIBLE_DEVICES: "" },
   },

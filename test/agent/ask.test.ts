@@ -1,7 +1,7 @@
 /** The agent: with a scripted policy behind an endpoint, and with tiny random models that only the engine keeps in line. */
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import sharp from "sharp";
 import { expect, test } from "vitest";
 import { openingsOf, parseAction, renderAction } from "../../lib/agent/actions.ts";
@@ -98,14 +98,14 @@ test("arithmetic is exact, and must start from what was seen", () => {
   expect(readWorking("<answer>M.A.</answer>", "?", seen)).toEqual({ answer: "M.A.", steps: [] });
 });
 
-test("whatever follows an opening is a valid action", () => {
+test("whatever follows an opening is a valid action", async () => {
   const offers = [
     { name: "Locate", arguments: "any" },
     { name: "Inspect", arguments: ["page 1", "page 12"] },
     { name: "Answer", arguments: ["`a`: **b**."] },
     { name: "Verify", arguments: [""] },
   ];
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.constantFrom(...openingsOf(offers)),
       fc.string({ unit: "binary" }),

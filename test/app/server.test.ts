@@ -5,7 +5,7 @@ import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import OpenAI from "openai";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
@@ -160,7 +160,7 @@ describe("the official openai client", () => {
     expect(await refusal(await post("extract", { ...fields, file: path }))).toMatch(/^400 .*expected an uploaded file/);
   });
 
-  test("a stop string is found however the text is cut", () => {
+  test("a stop string is found however the text is cut", async () => {
     const word = fc.string({ unit: fc.constantFrom("a", "b", "c"), minLength: 1, maxLength: 3 });
     const scan = (pieces, stops) => {
       const scanner = new StopScanner(stops);
@@ -171,7 +171,7 @@ describe("the official openai client", () => {
       expect(kept).toBe(scan([pieces.join("")], stops));
       expect(pieces.join("").startsWith(kept) && !stops.some((stop) => kept.includes(stop))).toBe(true);
     });
-    fc.assert(property, seeded);
+    await fc.assert(property, seeded);
   });
 });
 

@@ -3,7 +3,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { copyFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { Random } from "../../lib/derive/synth/random.ts";
 import { withoutDuplicates } from "../../lib/hopgen/candidates.ts";
@@ -112,9 +112,9 @@ test("a random local model gets through every stage that it does not refuse", as
   expect(byDomain).not.toHaveProperty("unknown");
 });
 
-test("a path has two to four different pages, each joined to the last by an edge", () => {
+test("a path has two to four different pages, each joined to the last by an edge", async () => {
   const edge = fc.uniqueArray(fc.integer({ min: 1, max: 9 }), { minLength: 2, maxLength: 2 });
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(edge), fc.integer({ min: 1, max: 9 }), (pairs, most) => {
       const edges = pairs.map((pages) => ({ pages, relation: "", elements: pages.map((page) => `p${page}e1`) }));
       const paths = pathsOf(edges, most, new Random("paths"));

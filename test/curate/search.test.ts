@@ -1,5 +1,5 @@
 /** The searches and the pairing, on toy worlds whose figures are worked out by hand from the paper's equations. */
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { returnOf, scoreByRules } from "../../lib/curate/evaluators.ts";
 import { demonstrationsOf, diversityOf, pairsOf } from "../../lib/curate/records.ts";
@@ -48,7 +48,7 @@ test("selection and backup follow equations 6 and 9 to 11", async () => {
 
 test("an edge's value is the mean of the returns through it", () =>
   fc.assert(
-    fc.asyncProperty(
+    fc.property(
       fc.func(fc.integer({ min: -6, max: 12 })),
       fc.integer({ min: 1, max: 30 }),
       async (sixths, simulations) => {

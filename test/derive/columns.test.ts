@@ -1,6 +1,6 @@
 /** Picks, the columns that labels give away, and the fields that are derived from them. */
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { findFault } from "../../lib/derive/check.ts";
 import { LabelledColumns } from "../../lib/derive/columns/derived.ts";
@@ -38,7 +38,7 @@ test("a label whose pick does not give its evidence is refused", () => {
   expect(() => traceOf({ ...label, column: { values, pick: "largest 2" } })).toThrow("gives [9.00; 10.00]");
 });
 
-test("a till prints its column in order, and the calculator writes its labels' picks and results", () => {
+test("a till prints its column in order, and the calculator writes its labels' picks and results", async () => {
   const property = (seed, heldOut) => {
     const { till, labels } = inventTill(new Random(String(seed)), heldOut);
     const printed = till.lines.flatMap(({ cells }) => cells.map(({ text }) => text.replace(/^(RM ?|\$)/, "")));
@@ -58,7 +58,7 @@ test("a till prints its column in order, and the calculator writes its labels' p
       expect(scoreCompletion(label, trace).reward).toBe(4.5);
     }
   };
-  fc.assert(fc.property(fc.nat(), fc.boolean(), property), seeded);
+  await fc.assert(fc.property(fc.nat(), fc.boolean(), property), seeded);
 });
 
 describe("columns in labels", () => {
@@ -109,7 +109,7 @@ describe("columns in labels", () => {
   });
 });
 
-test("a corrupted trace differs from its label, and its working still follows", () => {
+test("a corrupted trace differs from its label, and its working still follows", async () => {
   const property = (seed) => {
     const random = new Random(String(seed));
     for (const label of inventVaried(random, false).labels) {
@@ -119,5 +119,5 @@ test("a corrupted trace differs from its label, and its working still follows", 
       if (label.kind === "sum") expect(findFault(wrong, label.field.description)).toBeUndefined();
     }
   };
-  fc.assert(fc.property(fc.nat(), property), seeded);
+  await fc.assert(fc.property(fc.nat(), property), seeded);
 });

@@ -1,5 +1,5 @@
 /** Comparing values, and exact arithmetic on them. */
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { compute, holds, type OperatorName } from "../../lib/derive/operators.ts";
 import { equal } from "../../lib/derive/values.ts";
@@ -49,11 +49,11 @@ test("a judgement holds if it is yes or no", () => {
   expect(outcomes).toEqual([true, true, false]);
 });
 
-test("subtraction undoes addition, and division multiplication", () => {
+test("subtraction undoes addition, and division multiplication", async () => {
   const undoes = (forward: OperatorName, back: OperatorName, a: string, b: string) =>
     holds({ op: back, args: [compute({ op: forward, args: [a, b] }) ?? "", b], result: a });
   const nonZero = amount.filter((value) => !equal(value, "0"));
-  fc.assert(
+  await fc.assert(
     fc.property(amount, nonZero, (a, b) => undoes("add", "sub", a, b) && undoes("mul", "div", a, b)),
     seeded,
   );

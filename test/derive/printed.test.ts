@@ -1,5 +1,5 @@
 /** Numbers as they are printed around the world. */
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { markOf } from "../../lib/derive/printed.ts";
 import { calculator } from "../../lib/derive/task.ts";
@@ -56,7 +56,7 @@ test.each([
   expect(toNumber(text)).toBeUndefined();
 });
 
-test("an amount in any of these locales adds up, and its trace reads back", () => {
+test("an amount in any of these locales adds up, and its trace reads back", async () => {
   const locale = fc.constantFrom("en-US", "de-DE", "fr-FR", "de-CH", "en-IN", "pt-BR", "sv-SE");
   const cents = fc.array(fc.integer({ min: -999_999_999, max: 999_999_999 }), { minLength: 2, maxLength: 5 });
   const property = (name, amounts) => {
@@ -66,7 +66,7 @@ test("an amount in any of these locales adds up, and its trace reads back", () =
     expect(labelled({ evidence, formula: "sum" }).answer).toBe((amounts.reduce((a, b) => a + b) / 100).toFixed(2));
     expect(Number(toNumber(labelled({ evidence, formula: "max" }).answer))).toBe(Math.max(...amounts) / 100);
   };
-  fc.assert(fc.property(locale, cents, property), seeded);
+  await fc.assert(fc.property(locale, cents, property), seeded);
 });
 
 test.each([

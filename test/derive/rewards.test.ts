@@ -1,6 +1,6 @@
 /** The four rewards, against cases worked out on paper. */
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { readExamples } from "../../lib/derive/examples.ts";
 import { scoreCompletion } from "../../lib/derive/rewards.ts";
@@ -48,7 +48,7 @@ test.each<[string, keyof typeof labels, string, number[]]>([
   expect(reward).toBeCloseTo(0.25 * format + grounding + 0.75 * steps + 2.5 * answer, 12);
 });
 
-test("an associative chain earns the full reward in any order", () => {
+test("an associative chain earns the full reward in any order", async () => {
   const orders = fc
     .array(amount, { minLength: 2, maxLength: 6 })
     .chain((values) => fc.tuple(fc.constant(values), fc.shuffledSubarray(values, { minLength: values.length })));
@@ -56,7 +56,7 @@ test("an associative chain earns the full reward in any order", () => {
     const completion = renderTrace(labelled({ evidence: shuffled, formula }));
     expect(scoreCompletion(labelled({ evidence, formula }), completion).reward).toBe(4.5);
   });
-  fc.assert(property, seeded);
+  await fc.assert(property, seeded);
 });
 
 const data = process.env.DOCHOP_DATA;

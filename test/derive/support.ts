@@ -2,7 +2,7 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { onTestFinished } from "vitest";
 import { type Label, traceOf } from "../../lib/derive/label.ts";
 import type { Trace } from "../../lib/derive/trace.ts";

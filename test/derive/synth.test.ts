@@ -1,7 +1,7 @@
 /** The synthetic data set: valid, repeatable, and safe to write anywhere. */
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { readExamples } from "../../lib/derive/examples.ts";
 import { scoreCompletion } from "../../lib/derive/rewards.ts";
@@ -41,14 +41,14 @@ test("varied examples load, and earn the full reward", async () => {
   expect(examples.every(({ synthetic, kind }) => synthetic && kind)).toBe(true);
 });
 
-test("a varied page prints its evidence, and asks for each key once", () => {
+test("a varied page prints its evidence, and asks for each key once", async () => {
   const property = (seed, heldOut) => {
     const { page, labels } = inventVaried(new Random(String(seed)), heldOut);
     const evidence = labels.flatMap((label) => label.evidence).flatMap((piece) => piece.split(/ \| | /));
     expect(wordsOn(page)).toEqual(expect.arrayContaining(evidence));
     expect(new Set(labels.map(({ field }) => field.key)).size).toBe(labels.length);
   };
-  fc.assert(fc.property(fc.nat(), fc.boolean(), property), seeded);
+  await fc.assert(fc.property(fc.nat(), fc.boolean(), property), seeded);
 });
 
 test("both splits have every kind of field and long sums, and they share no description", () => {

@@ -1,5 +1,5 @@
 /** Rendering traces, and reading whatever a model writes. */
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { scoreCompletion } from "../../lib/derive/rewards.ts";
 import { parseTrace, renderPrompt, renderTrace } from "../../lib/derive/trace.ts";
@@ -30,13 +30,13 @@ test("an absent field is a plan and an answer", () => {
   expect(renderTrace(labelled({ answer: null }))).toBe(text);
 });
 
-test("a rendered trace reads back the same, after a leading space and with CRLF", () => {
+test("a rendered trace reads back the same, after a leading space and with CRLF", async () => {
   const formula = fc.constantFrom("sum", "max - min", "round(mean, 2)", "count", "first * last", "first");
   const property = fc.property(fc.array(amount, { minLength: 1 }), formula, (evidence, formula) => {
     const trace = labelled({ evidence, formula });
     expect(parseTrace(` ${renderTrace(trace).replaceAll("\n", "\r\n")}`)).toMatchObject(trace);
   });
-  fc.assert(property, seeded);
+  await fc.assert(property, seeded);
 });
 
 test.each([
@@ -65,14 +65,14 @@ test("the first of several answers counts", () => {
   expect(parseTrace("<answer>1</answer><answer>2</answer>").answer).toBe("1");
 });
 
-test("any text earns from 0 to 4.5", () => {
+test("any text earns from 0 to 4.5", async () => {
   const pieces = fc.constantFrom(...renderTrace(sum).split(/(?<=\s)/), "max(", ")", ", ", "/ 0 ", "</answer>");
   const text = fc.array(fc.oneof(pieces, pieces, fc.string({ unit: "binary" })), { size: "medium" });
   const property = fc.property(text, (parts) => {
     const { reward } = scoreCompletion(sum, parts.join(""));
     return reward >= 0 && reward <= 4.5;
   });
-  fc.assert(property, seeded);
+  await fc.assert(property, seeded);
 });
 
 // At this size, quadratic work would overrun the test's time limit many times over.

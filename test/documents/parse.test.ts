@@ -1,7 +1,7 @@
 /** Pages as elements: from text layers, and by OCR. */
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import sharp from "sharp";
 import { describe, expect, test } from "vitest";
 import { cacheFolder } from "../../lib/cache.ts";
@@ -96,9 +96,9 @@ test("a stamp's words are in no text layer, so that is not all that the page sho
   expect([await isExact(""), await isExact("/Annots[<</Subtype/Stamp/Rect[50 50 150 90]>>]")]).toEqual([true, false]);
 });
 
-test("no word is lost or repeated, wherever the words and rules lie", () => {
+test("no word is lost or repeated, wherever the words and rules lie", async () => {
   const place = fc.tuple(fc.nat(500), fc.nat(40), fc.integer({ min: 5, max: 250 }));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(place, { maxLength: 80 }), fc.array(place, { maxLength: 8 }), (places, lines) => {
       const words = places.map(([x, row, width], index) => ({
         text: `w${index}`,

@@ -1,7 +1,7 @@
 /** A loaded model as its users meet it: overlapping calls, aborts, disposal and bad input. */
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { call } from "../../lib/engine/engine.ts";
 import { DochopError, EngineError, InputError, loadModel, ModelError } from "../../lib/index.ts";
@@ -123,13 +123,7 @@ test("no list of tokens crashes the engine", async () => {
     if (!(outcome instanceof DochopError)) expect(outcome.logprobs[0].every(Number.isFinite)).toBe(true);
   };
   await fc.assert(
-    fc.asyncProperty(
-      tokens,
-      tokens,
-      fc.array(fc.integer({ min: -1, max: 4 }), { maxLength: 2 }),
-      fc.boolean(),
-      property,
-    ),
+    fc.property(tokens, tokens, fc.array(fc.integer({ min: -1, max: 4 }), { maxLength: 2 }), fc.boolean(), property),
     { seed: 1, numRuns: 400 },
   );
   expect(outcomes).toContain(Object);

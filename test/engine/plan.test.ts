@@ -1,6 +1,6 @@
 /** The memory planner, and the architectures that it can plan for offline. */
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { cacheBytes, parameterCount, stateBytes } from "../../lib/engine/cost.ts";
 import { GiB, Planner } from "../../lib/engine/plan.ts";
@@ -61,7 +61,7 @@ describe("the planner", () => {
     expect(() => new Planner(workload({ promptTokens: 60_000 }), 16 * GiB).requireRoom()).toThrow(/Lower maxPixels/);
   });
 
-  test("finds a plan exactly when it does not refuse, and never splits a group", () => {
+  test("finds a plan exactly when it does not refuse, and never splits a group", async () => {
     const work = fc.record({
       spec: fc.constantFrom(...builtInShapes.values()),
       onGpu: fc.boolean(),
@@ -78,7 +78,7 @@ describe("the planner", () => {
       expect(sampling.sequences % changes.samples).toBe(0);
       expect(sampling.rows).toBeGreaterThanOrEqual(sampling.sequences);
     };
-    fc.assert(fc.property(work, fc.integer({ min: 2, max: 40 }), property), { seed: 1 });
+    await fc.assert(fc.property(work, fc.integer({ min: 2, max: 40 }), property), { seed: 1 });
   });
 
   test("retries with ever less, stays there, and gives up with advice", async () => {

@@ -1,6 +1,6 @@
 /** What the engine does to save time changes no token and no gradient. */
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { call } from "../../lib/engine/engine.ts";
 import { loadModel } from "../../lib/index.ts";
@@ -79,7 +79,7 @@ describe.each(families)("%s", (name) => {
         ]);
       }
     };
-    await fc.assert(fc.asyncProperty(fc.nat(), fc.constantFrom(1, 3, 20), property), { seed: 1, numRuns: 4 });
+    await fc.assert(fc.property(fc.nat(), fc.constantFrom(1, 3, 20), property), { seed: 1, numRuns: 4 });
   });
 
   test.each([{}, { topK: 5 }, { topP: 0.8 }])(

@@ -69,7 +69,7 @@ test.skipIf(describeMachine().gpus > 0)("a GPU that cannot be used is never sile
   expect(chooseDevice()).toBe("cpu");
   expect(() => chooseDevice("cuda")).toThrow("finds no NVIDIA driver");
   machine({ driver: rtx4090 });
-  expect(() => chooseDevice()).toThrow(/This machine has a GPU, but .* set the device to cpu/);
+  expect(() => chooseDevice()).toThrow(/This machine has a GPU, but .* set the device to cpu/s);
   machine({ driver: gtx1080 });
   expect(() => chooseDevice()).toThrow("compute capability 8.0 or later");
   expect(chooseDevice("cpu")).toBe("cpu");

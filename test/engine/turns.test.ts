@@ -1,6 +1,6 @@
 /** What an agent's turns need of the engine: replies with given openings, and a prefix that stays computed. */
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { call } from "../../lib/engine/engine.ts";
 import { loadModel } from "../../lib/index.ts";
@@ -26,7 +26,7 @@ describe.each(["smolvlm", "qwen3.5"])("%s", (name) => {
       .tuple(fc.array(token, { minLength: 1, maxLength: 4 }), fc.boolean())
       .map(([tokens, whole]) => (whole ? [...tokens, stop] : tokens));
     await fc.assert(
-      fc.asyncProperty(fc.array(opening, { minLength: 1, maxLength: 6 }), async (openings) => {
+      fc.property(fc.array(opening, { minLength: 1, maxLength: 6 }), async (openings) => {
         for (const { tokens, logprobs, given } of await generate(
           [50, 51],
           { openings, hints: [[60, 61, 62]] },
@@ -49,7 +49,7 @@ describe.each(["smolvlm", "qwen3.5"])("%s", (name) => {
   test("a kept prefix changes no reply, however conversations branch", async () => {
     const turn = fc.tuple(fc.nat(), fc.array(token, { minLength: 2, maxLength: 20 }), fc.integer({ min: 1, max: 3 }));
     await fc.assert(
-      fc.asyncProperty(fc.array(turn, { minLength: 30, maxLength: 40 }), async (turns) => {
+      fc.property(fc.array(turn, { minLength: 30, maxLength: 40 }), async (turns) => {
         const [prefixes, kept] = [[[50]], []];
         for (const [parent, more, tail] of turns) {
           const tokens = [...prefixes[parent % prefixes.length], ...more];

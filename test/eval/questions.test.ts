@@ -1,7 +1,7 @@
 /** Scoring answers, and running the benchmarks' formats. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { answeringF1, scoreByFormat } from "../../lib/eval/benchmarks/mmlongbench.ts";
 import { anls, exactMatch, similarity, tokenF1 } from "../../lib/eval/metrics.ts";
@@ -25,9 +25,9 @@ test("tokens follow the language", () => {
   expect(similarity("𠮷a", "𠮷b")).toBe(0.5);
 });
 
-test("a measure is 1 for the answer itself, and never outside 0 to 1", () => {
+test("a measure is 1 for the answer itself, and never outside 0 to 1", async () => {
   const text = fc.string({ unit: "binary" });
-  fc.assert(
+  await fc.assert(
     fc.property(
       text,
       text,

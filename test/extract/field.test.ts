@@ -1,5 +1,5 @@
 /** From what a model wrote on each page to a field's value, or to the reason that there is none. */
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { readReplies } from "../../lib/derive/reading.ts";
 import { renderTrace } from "../../lib/derive/trace.ts";
@@ -87,7 +87,7 @@ test("a formula needs only the evidence, and a list has a row a line", () => {
 });
 
 describe("over several pages", () => {
-  test("a sum is the same however its rows fall on the pages, and each row keeps its page", () => {
+  test("a sum is the same however its rows fall on the pages, and each row keeps its page", async () => {
     const pages = fc.array(fc.array(amount, { maxLength: 4 }), { minLength: 1, maxLength: 4 });
     const property = (rows) => {
       fc.pre(rows.some((page) => page.length > 1));
@@ -99,7 +99,7 @@ describe("over several pages", () => {
       expect(result({}, ...texts)).toMatchObject(expected);
       expect(result({ formula: "sum" }, ...texts)).toMatchObject(expected);
     };
-    fc.assert(fc.property(pages, property), seeded);
+    await fc.assert(fc.property(pages, property), seeded);
   });
 
   test("ranges and means are redone over all the evidence", () => {
@@ -193,7 +193,7 @@ describe("1,234 and 1.234 are read by their document's convention", () => {
     });
   });
 
-  test("a sum in any locale is right or null", () => {
+  test("a sum in any locale is right or null", async () => {
     const amounts = fc.array(fc.integer({ min: 1, max: 2_000_000 }), { minLength: 1, maxLength: 5 });
     const property = (locale, all, hasCents) => {
       const words = hasCents ? (0.25).toLocaleString(locale) : "";
@@ -201,7 +201,7 @@ describe("1,234 and 1.234 are read by their document's convention", () => {
       const { value } = result({ words, formula: "sum" }, reply);
       expect([all.reduce((a, b) => a + b), null]).toContain(value);
     };
-    fc.assert(
+    await fc.assert(
       fc.property(
         fc.constantFrom("en-US", "de-DE", "en-IN", "id-ID", "th-TH-u-nu-thai"),
         amounts,

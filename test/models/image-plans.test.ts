@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import type { ImagePlan } from "../../lib/engine/spec.ts";
 import { InputError } from "../../lib/errors.ts";
@@ -20,17 +20,17 @@ describe.each(["smolvlm", "qwen3.5", "internvl"])("%s", async (name) => {
   const sizes = fc.record({ width: side, height: side });
   const budgets = fc.integer({ min: 1, max: 40 * unit ** 2 });
 
-  test("a budget is respected, and never enlarges a page", () => {
+  test("a budget is respected, and never enlarges a page", async () => {
     const property = fc.property(sizes, budgets, (size, budget) => {
       const own = processor.planImage(size);
       const plan = processor.planImage(size, budget);
       expect(pageArea(plan)).toBeLessThanOrEqual(Math.max(budget, unit ** 2));
       if (pageArea(own) <= budget) expect(plan).toEqual(own);
     });
-    fc.assert(property, { seed: 1, numRuns: 500 });
+    await fc.assert(property, { seed: 1, numRuns: 500 });
   });
 
-  test("views are whole tiles or cells, with one placeholder for each token", () => {
+  test("views are whole tiles or cells, with one placeholder for each token", async () => {
     const property = fc.property(sizes, budgets, (size, budget) => {
       const image = processor.planImage(size, budget);
       const views = viewsOf(image);
@@ -40,7 +40,7 @@ describe.each(["smolvlm", "qwen3.5", "internvl"])("%s", async (name) => {
       expect(tokens).toBeGreaterThan(0);
       expect(prompt.filter((id) => id === imageToken)).toHaveLength(tokens);
     });
-    fc.assert(property, { seed: 2, numRuns: 100 });
+    await fc.assert(property, { seed: 2, numRuns: 100 });
   });
 
   test("an empty image or budget is refused", () => {

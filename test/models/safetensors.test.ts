@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { ModelError } from "../../lib/errors.ts";
 import { encodeTensors, readTensors } from "../../lib/models/safetensors.ts";
@@ -21,7 +21,7 @@ const pair = (from: number, dtype = "F32") => ({ dtype, shape: [2], data_offsets
 
 test("what is encoded is read back, aligned", async () => {
   const shapes = fc.array(fc.array(fc.nat(4), { maxLength: 3 }), { maxLength: 5 });
-  const property = fc.asyncProperty(shapes, async (shapes) => {
+  const property = fc.property(shapes, async (shapes) => {
     const tensors = shapes.map((shape, index) => {
       const length = shape.reduce((product, side) => product * side, 1);
       return {

@@ -1,7 +1,7 @@
 /** TRL's records as users have them, and their own rewards. test/parity/records.test.ts compares with TRL itself. */
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { train } from "../../lib/index.ts";
 import { readJsonLines, toJsonLines } from "../../lib/json-lines.ts";
@@ -73,13 +73,13 @@ test("lines are read alike wherever the file's chunks end", async () => {
     for (let padding = -15; padding < 8; padding++) await check(padding, ending);
 });
 
-test("a shelf gives back what it was given", () => {
+test("a shelf gives back what it was given", async () => {
   const property = (values) => {
     using shelf = new Shelf();
     for (const value of values) shelf.push(value);
     expect(Array.from({ length: shelf.length + 1 }, (_, index) => shelf.at(index))).toEqual([...values, undefined]);
   };
-  fc.assert(fc.property(fc.array(fc.oneof(fc.string(), fc.uint8Array(), fc.array(fc.integer()))), property), {
+  await fc.assert(fc.property(fc.array(fc.oneof(fc.string(), fc.uint8Array(), fc.array(fc.integer()))), property), {
     seed: 1,
   });
 });

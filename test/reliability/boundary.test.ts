@@ -1,6 +1,6 @@
 /** The addon, called wrongly: each call gives a result or an exception. A crash would end this file's process. FUZZ sets the number of runs. */
 import { setTimeout } from "node:timers/promises";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { call, callNow } from "../../lib/engine/engine.ts";
 import { DochopError } from "../../lib/errors.ts";
@@ -145,9 +145,8 @@ test.each(["qwen3.5", "smolvlm", "internvl"])(
     const cases = calls.flatMap(([name, argument]) =>
       pathsIn(argument).flatMap((path) => changes.map((change, index) => ({ name, argument, path, change, index }))),
     );
-    const chosen = fc
-      .sample(fc.shuffledSubarray(cases, { minLength: Math.min(numRuns, cases.length) }), { seed: 1, numRuns: 1 })[0]
-      .slice(0, numRuns);
+    const shuffles = fc.shuffledSubarray(cases, { minLength: Math.min(numRuns, cases.length) });
+    const chosen = (await fc.sample(shuffles, { seed: 1, numRuns: 1 }))[0].slice(0, numRuns);
     let refused = 0;
     for (const { name, argument, path, change, index } of chosen) {
       // A huge limit on tokens is no mistake, so such a call is cut short.
@@ -196,5 +195,5 @@ test("overlapping calls all end, whenever they are aborted or their model is dis
     await model[Symbol.asyncDispose]();
     await expect(attempt(...calls[0])).rejects.toThrow("has been disposed");
   };
-  await fc.assert(fc.asyncProperty(events, property), { seed: 1, numRuns: Math.ceil(numRuns / 30) });
+  await fc.assert(fc.property(events, property), { seed: 1, numRuns: Math.ceil(numRuns / 30) });
 }, 600_000);

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { readdirSync, readFileSync, rmSync, watch, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { loadModel, train } from "../../lib/index.ts";
 import { toJsonLines } from "../../lib/json-lines.ts";
@@ -56,11 +56,8 @@ test("killed at 50 moments, the same command ends with the unbroken run's adapte
   const out = temporaryFolder();
   let midWrite = 0;
   // A moment is some changes into the folder, and for half of them a few milliseconds more. The first few are before any step.
-  const moments = fc.sample(fc.tuple(fc.integer({ min: 1, max: 30 }), fc.integer({ min: -15, max: 15 })), {
-    seed: 1,
-    numRuns: 50,
-    unbiased: true,
-  });
+  const moment = fc.noBias(fc.tuple(fc.integer({ min: 1, max: 30 }), fc.integer({ min: -15, max: 15 })));
+  const moments = await fc.sample(moment, { seed: 1, numRuns: 50 });
   for (const [index, [changes, milliseconds]] of moments.entries()) {
     const child = spawn(process.execPath, command(out), { stdio: "ignore" });
     const ended = once(child, "exit");

@@ -1,7 +1,7 @@
 /** The parsers that dochop has of its own give a result or one of its errors, whatever they are fed. FUZZ sets the number of runs. */
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { findFault } from "../../lib/derive/check.ts";
 import { compileFormula } from "../../lib/derive/formula.ts";
@@ -33,7 +33,7 @@ function unlessRefused(error) {
   if (!(error instanceof DochopError)) throw error;
 }
 
-test("numbers", () => {
+test("numbers", async () => {
   const text = fc
     .array(fc.constantFrom(..."0001259..,,' -+()$€%๓５", "RM", "rp.", "\u2212"), { maxLength: 9 })
     .map((all) => all.join(""));
@@ -50,10 +50,10 @@ test("numbers", () => {
         .replace(/^0+|0+$/g, "");
     expect(significant(plain)).toBe(significant(printed));
   };
-  fc.assert(fc.property(text, property), { ...runs, numRuns: 10 * runs.numRuns });
+  await fc.assert(fc.property(text, property), { ...runs, numRuns: 10 * runs.numRuns });
 });
 
-test("formulas", () => {
+test("formulas", async () => {
   const { formula } = fc.letrec((tie) => ({
     formula: fc.oneof(
       fc.constantFrom("sum", "mean", "product", "count", "x1", "x2", "x0", "0", "2", "100", "99999999", "constructor"),
@@ -71,7 +71,7 @@ test("formulas", () => {
       unlessRefused(error);
     }
   };
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.oneof(formula, soup(..."()-+*/,. 1", "sum", "round", "x1")),
       fc.array(number, { maxLength: 4 }),
@@ -81,7 +81,7 @@ test("formulas", () => {
   );
 });
 
-test("traces", () => {
+test("traces", async () => {
   const lines = [
     "<raw>\n",
     "</raw>\n",
@@ -123,7 +123,7 @@ test("traces", () => {
     if (value === null) expect(reason).toBeTruthy();
     else if (!field.formula && !field.columns) expect(findFault(reading, "")).toBeUndefined();
   };
-  fc.assert(fc.property(soup(...lines), fields, property), runs);
+  await fc.assert(fc.property(soup(...lines), fields, property), runs);
 });
 
 test("safetensors headers", async () => {
@@ -146,10 +146,7 @@ test("safetensors headers", async () => {
     const { tensors = [] } = (await readFloats(file).catch(unlessRefused)) ?? {};
     for (const { shape, data } of tensors) expect(data.length).toBe(shape.reduce((a, b) => a * b, 1));
   };
-  await fc.assert(
-    fc.asyncProperty(edits, fc.option(fc.nat(whole.length), { nil: undefined, freq: 2 }), property),
-    runs,
-  );
+  await fc.assert(fc.property(edits, fc.option(fc.nat(whole.length), { nil: undefined, freq: 2 }), property), runs);
 });
 
 test("sheets", async () => {
@@ -157,5 +154,5 @@ test("sheets", async () => {
     const rows = (await readSheet(Buffer.from(text), "a.csv", ["a"]).catch(unlessRefused)) ?? [];
     for (const { cells } of rows) expect(Object.values(cells).every((cell) => cell !== "")).toBe(true);
   };
-  await fc.assert(fc.asyncProperty(soup(...',;\t"\r\n ab', "a,b\n", "__proto__"), property), runs);
+  await fc.assert(fc.property(soup(...',;\t"\r\n ab', "a,b\n", "__proto__"), property), runs);
 });

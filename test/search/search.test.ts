@@ -1,6 +1,6 @@
 /** The page retriever. */
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { referencesIn } from "../../lib/documents/references.ts";
 import { search } from "../../lib/index.ts";
@@ -68,10 +68,10 @@ test.each([
   expect(terms.of(text)).toEqual(expect.arrayContaining(terms.of(query)));
 });
 
-test("any text makes terms without spaces, and other digits read as ours", () => {
+test("any text makes terms without spaces, and other digits read as ours", async () => {
   expect(withPlainDigits("๐๙ ௦௯ ၀၉")).toBe("09 09 09");
   const terms = new Terms("en");
-  fc.assert(
+  await fc.assert(
     fc.property(fc.string({ unit: "binary" }), (text) => terms.of(text).every((term) => /^\S+$/.test(term))),
     seeded,
   );

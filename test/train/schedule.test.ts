@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { planSteps, rateFactor } from "../../lib/train/schedule.ts";
 
@@ -6,7 +6,7 @@ const itemsOn = (pages) => pages.map((page, index) => ({ page: String(page), ind
 const pageLists = fc.array(fc.nat(8), { minLength: 1, maxLength: 40 });
 const sizes = fc.integer({ min: 1, max: 9 });
 
-test("an epoch holds each example once, in steps within the size, with every page that fits kept whole", () => {
+test("an epoch holds each example once, in steps within the size, with every page that fits kept whole", async () => {
   const property = (pages, size, seed) => {
     const items = itemsOn(pages);
     const steps = planSteps(items, size, { epochs: 1 }, seed);
@@ -16,16 +16,16 @@ test("an epoch holds each example once, in steps within the size, with every pag
       expect(steps.filter((step) => step.some((item) => item.page === page))).toHaveLength(1);
     }
   };
-  fc.assert(fc.property(pageLists, sizes, fc.string(), property), { seed: 1 });
+  await fc.assert(fc.property(pageLists, sizes, fc.string(), property), { seed: 1 });
 });
 
-test("a number of steps is met exactly, and more steps only add to the plan", () => {
+test("a number of steps is met exactly, and more steps only add to the plan", async () => {
   const property = (pages, size, steps) => {
     const plan = (count) => planSteps(itemsOn(pages), size, { epochs: 1, steps: count }, "");
     expect(plan(steps)).toHaveLength(steps);
     expect(plan(steps + 20).slice(0, steps)).toEqual(plan(steps));
   };
-  fc.assert(fc.property(pageLists, sizes, sizes, property), { seed: 1 });
+  await fc.assert(fc.property(pageLists, sizes, sizes, property), { seed: 1 });
 });
 
 test.each([
