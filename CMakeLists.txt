@@ -46,6 +46,8 @@ file(GLOB engine_sources CONFIGURE_DEPENDS native/check/*.cpp native/engine/*.cp
 add_library(engine STATIC ${engine_sources} native/ops/cpu/arena.cpp native/ops/cpu/runtime.cpp)
 target_link_libraries(engine PUBLIC libtorch)
 target_precompile_headers(engine PRIVATE <ATen/ATen.h> <map>)
+# Each file would instantiate the same libtorch templates, so they are compiled by the dozen.
+set_target_properties(engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 set_source_files_properties(native/ops/resize.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # c10d's headers are slow to compile, and need libtorch's own macros, so one file includes them.
@@ -108,7 +110,7 @@ endif()
 if(CMAKE_JS_INC)
   file(GLOB addon_sources CONFIGURE_DEPENDS native/addon/*.cpp)
   add_library(dochop MODULE ${addon_sources})
-  set_target_properties(dochop PROPERTIES PREFIX "" SUFFIX ".node" DEFINE_SYMBOL "")
+  set_target_properties(dochop PROPERTIES PREFIX "" SUFFIX ".node" DEFINE_SYMBOL "" UNITY_BUILD ON)
   target_include_directories(dochop SYSTEM PRIVATE ${CMAKE_JS_INC})
   target_link_libraries(dochop PRIVATE team engine)
   # A worker thread may be ended in mid-callback, and node-addon-api would then abort the process.
@@ -135,10 +137,12 @@ if(EXISTS "${CMAKE_SOURCE_DIR}/native/test")
   get_property(isas GLOBAL PROPERTY DOCHOP_ISAS)
   foreach(isa ${isas})
     add_test(NAME ${isa} COMMAND native_test cpu)
-    set_tests_properties(${isa} PROPERTIES ENVIRONMENT DOCHOP_ISA=${isa})
+    # Side by side, tests whose threads spin while they wait take twenty times as long.
+    set_tests_properties(${isa} PROPERTIES ENVIRONMENT "DOCHOP_ISA=${isa};OMP_WAIT_POLICY=passive")
   endforeach()
   # Fibers are slow under the sanitizers, so those get the test that takes two trials of each kernel.
   add_test(NAME stand-in COMMAND native_test stand-in $<$<BOOL:${DOCHOP_SANITIZE}>:sanitizer>)
+  set_tests_properties(stand-in PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
   add_test(NAME cuda COMMAND native_test cuda)
   set_tests_properties(${isas} cuda PROPERTIES SKIP_RETURN_CODE 77)
 endif()

@@ -5,8 +5,8 @@
 namespace dochop::ops {
 namespace {
 
-raw::Rotate describe(const Tensor& x, const Tensor& out, const Rotation& rotation, const HeadNorm& norm = {},
-                     const Tensor& slots = {}) {
+raw::Rotate rotation_job(const Tensor& x, const Tensor& out, const Rotation& rotation, const HeadNorm& norm = {},
+                         const Tensor& slots = {}) {
   return {
       .tokens = x.size(0),
       .heads = x.size(1),
@@ -35,7 +35,7 @@ Tensor rotate(const Tensor& x, const Rotation& rotation, const HeadNorm& norm) {
   }
   const auto turn = [=](const Tensor& values, float direction) {
     const Tensor in = raw::dense(values), out = at::empty(in.sizes(), in.options());
-    raw::Rotate job = describe(in, out, rotation);
+    raw::Rotate job = rotation_job(in, out, rotation);
     job.direction = direction;
     kernels->rotate(job);
     return out;
@@ -52,8 +52,9 @@ Tensor remember(const Tensor& q, const KeysAndValues& fresh, const Rotation& rot
     return rotate(q, rotation, q_norm);
   }
   const Tensor out = at::empty(q.sizes(), q.options());
-  kernels->remember({describe(q, out, rotation, q_norm), describe(fresh.keys, cache.keys, rotation, k_norm, slots),
-                     describe(fresh.values, cache.values, {}, {}, slots)});
+  kernels->remember({rotation_job(q, out, rotation, q_norm),
+                     rotation_job(fresh.keys, cache.keys, rotation, k_norm, slots),
+                     rotation_job(fresh.values, cache.values, {}, {}, slots)});
   return out;
 }
 

@@ -5,8 +5,12 @@
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
-#ifdef USE_C10D_NCCL
+#if defined(USE_C10D_NCCL) && __has_include(<torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>)
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
+using Nccl = c10d::ProcessGroupNCCL;
+#elif defined(USE_C10D_NCCL)  // libtorch 2.16 has only the newer group.
+#include <torch/csrc/distributed/c10d/nccl2/ProcessGroupNCCL.hpp>
+using Nccl = c10d::nccl2::ProcessGroupNCCL;
 #endif
 
 namespace dochop {
@@ -36,7 +40,9 @@ Backend join_gloo(const Store& store, const Place& place) {
 
 Backend join_nccl([[maybe_unused]] const Store& store, [[maybe_unused]] const Place& place) {
 #ifdef USE_C10D_NCCL
-  return make_intrusive<c10d::ProcessGroupNCCL>(store, place.rank, place.size);
+  const Backend group = make_intrusive<Nccl>(store, place.rank, place.size);
+  group->setBoundDeviceId(place.device);  // The newer group connects here.
+  return group;
 #else
   fail<Error>("this build cannot use several GPUs, because nccl.h was not found beside libtorch");
 #endif
