@@ -1,6 +1,6 @@
-# The most accurate recipe. docs/results.md has how its parts were chosen, and what it takes.
+# The longest recipe. docs/results.md has how its parts were chosen, and what it takes.
 stage: sft
-epochs: 5
+epochs: 3
 derivedFields: 2
 tillPages: 95
 syntheticPages: 150
