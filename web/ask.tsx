@@ -50,7 +50,7 @@ export function AskView({ isShown, model, password }: ViewProps) {
         onEvent,
       });
       update(() => ({ answer: found, running: undefined }));
-      setPage(found.pages[0] ?? page);
+      setPage(found.evidence[0]?.page ?? found.pages[0] ?? page);
     } catch (error) {
       update(() => ({ problem: stop.signal.aborted ? undefined : messageOf(error), running: undefined }));
     }
