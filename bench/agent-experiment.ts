@@ -23,7 +23,11 @@ const text = { type: "string" } as const;
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
   options: {
-    ...{ data: text, also: text, model: text, generator: text, endpoint: text },
+    data: text,
+    also: text,
+    model: text,
+    generator: text,
+    endpoint: text,
     limit: { ...text, default: "40" },
     tests: { ...text, default: "104" },
     paper: { type: "boolean", default: false },
@@ -43,12 +47,25 @@ for (const name of positionals.length > 0 ? positionals : ["full"]) {
   const { method = "agent", without, search } = rows[name] ?? {};
   const out = (part: string) => join(flags.out, name, part);
   const found = await curate({
-    ...{ data, method, without, search, maxPixels, onProgress, limit: Number(flags.limit), out: out("search") },
-    ...{ scripted: !generator, model: generator, endpoint, student: model },
+    data,
+    method,
+    without,
+    search,
+    maxPixels,
+    onProgress,
+    limit: Number(flags.limit),
+    out: out("search"),
+    scripted: !generator,
+    model: generator,
+    endpoint,
+    student: model,
   });
   const recipe = (stage: "sft" | "dpo") => ({
     ...(paper ? { config: `docskill-${stage}` } : { stage, epochs: 1 }),
-    ...{ model, onProgress, data: found[stage], out: out(stage) },
+    model,
+    onProgress,
+    data: found[stage],
+    out: out(stage),
   });
   const sft = (await train(recipe("sft"))).adapter;
   const dpo = (await train({ ...recipe("dpo"), adapter: sft })).adapter;
@@ -57,7 +74,13 @@ for (const name of positionals.length > 0 ? positionals : ["full"]) {
   for (const [stage, adapter] of Object.entries({ untrained: undefined, SFT: sft, "SFT + DPO": dpo })) {
     for (const questions of [data, flags.also ?? []].flat()) {
       const scores = await evaluateQuestions({
-        ...{ data: questions, limit: Number(flags.tests), model, adapter, method, without, maxPixels },
+        data: questions,
+        limit: Number(flags.tests),
+        model,
+        adapter,
+        method,
+        without,
+        maxPixels,
         progress: join(flags.out, "answers"),
       });
       if (!("accuracy" in scores)) continue;

@@ -63,13 +63,14 @@ async function compareSteps(id: string, seconds: number): Promise<void> {
   const model = part(`${id}: random weights`, 240, (timeout) => randomModel(id, timeout));
   if (!model) return;
   const job: Job = {
-    ...{
-      stage: "grpo",
-      model,
-      maxPixels: sizes.side ** 2,
-      examples: [{ image, prompt: "What is the total?" }],
-    },
-    ...{ steps: 2, promptsPerStep: 1, maxTokens: sizes.tokens, fixedLength: true },
+    stage: "grpo",
+    model,
+    maxPixels: sizes.side ** 2,
+    examples: [{ image, prompt: "What is the total?" }],
+    steps: 2,
+    promptsPerStep: 1,
+    maxTokens: sizes.tokens,
+    fixedLength: true,
     ...(rehearsing ? {} : { device: "cuda", memory }),
   };
   const lastStep = ({ stepSeconds }: Timing) => stepSeconds.at(-1) ?? Number.NaN;

@@ -35,7 +35,12 @@ export async function timeInference(model: Model, image: string, text: string) {
       model: model.handle,
       requests: [{ prompt, samples, key: [], hints: [] }],
       distribution: distributionOf(model, { temperature: 1, topK: 0, topP: 1 }),
-      ...{ maxTokens, stopTokens: [], pauseTokens: [], resume: () => [], drafting: false, merging: false },
+      maxTokens,
+      stopTokens: [],
+      pauseTokens: [],
+      resume: () => [],
+      drafting: false,
+      merging: false,
     });
   const prefill = await bestSeconds(generate(1, 1));
   // A shared machine's bandwidth drifts within seconds, so the ceilings and decoding take turns, and each keeps its best.

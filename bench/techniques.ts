@@ -27,8 +27,16 @@ export async function timeTechniques(model: Model, examples: Example[]): Promise
   };
   const generate = (some: Request[], changes: Partial<Generation> = {}) =>
     call("generate", {
-      ...{ ...policy, requests: some, distribution, maxTokens: 256, stopTokens: model.processor.stopTokens },
-      ...{ pauseTokens: [], resume: () => [], drafting: true, merging: true, ...changes },
+      ...policy,
+      requests: some,
+      distribution,
+      maxTokens: 256,
+      stopTokens: model.processor.stopTokens,
+      pauseTokens: [],
+      resume: () => [],
+      drafting: true,
+      merging: true,
+      ...changes,
     });
 
   await time("vision, which the feature cache saves", () =>

@@ -96,7 +96,9 @@ const inspect: Skill = {
     // Left to start as it likes, a small model only repeats its last action.
     const given = "Found:";
     const [next, reply] = await exchange(shown, desk, prompt, {
-      ...{ openings: [{ text: given, open: true }], given, maxTokens: replyTokens },
+      openings: [{ text: given, open: true }],
+      given,
+      maxTokens: replyTokens,
       tidy: (note) => (note.startsWith(given) ? note : `${given} ${note}`),
     });
     return [next, { ...step, output: reply.slice(given.length).trim() }];

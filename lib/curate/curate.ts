@@ -85,14 +85,9 @@ export async function curate({ signal, onProgress, ...options }: CurateOptions):
       const [sft, dpo] = [demonstrationsOf(trajectories), pairsOf(trajectories)];
       const outlines = trajectories.map(({ messages, ...each }) => ({ ...each, return: returnOf(each.scores) }));
       await folder.append("trajectories", [{ curated, question, trajectories: outlines }]);
-      await folder.append(
-        "sft",
-        sft.map((record) => ({ curated, ...record })),
-      );
-      await folder.append(
-        "dpo",
-        dpo.map((record) => ({ curated, ...record })),
-      );
+      const marked = (record: object) => ({ curated, ...record });
+      await folder.append("sft", sft.map(marked));
+      await folder.append("dpo", dpo.map(marked));
       tallies.push({ demonstrations: sft.length, pairs: dpo.length, diversity: diversityOf(trajectories) });
     }
   }
@@ -101,8 +96,11 @@ export async function curate({ signal, onProgress, ...options }: CurateOptions):
 
   const total = (key: "demonstrations" | "pairs") => sum(tallies.map((tally) => tally[key]));
   return {
-    ...{ sft: folder.file("sft"), dpo: folder.file("dpo"), questions: tallies.length },
-    ...{ demonstrations: total("demonstrations"), pairs: total("pairs") },
+    sft: folder.file("sft"),
+    dpo: folder.file("dpo"),
+    questions: tallies.length,
+    demonstrations: total("demonstrations"),
+    pairs: total("pairs"),
     successRate: mean(tallies.map(({ demonstrations }) => Number(demonstrations > 0))) ?? 0,
     sequenceDiversity: mean(tallies.map(({ diversity }) => diversity)) ?? 0,
     pairsPerQuestion: mean(tallies.map(({ pairs }) => pairs)) ?? 0,

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Step } from "../agent/state.ts";
 import type { Message } from "../models/chat.ts";
+import { sum } from "../numbers.ts";
 import { returnOf, type Scores } from "./evaluators.ts";
 
 export interface Trajectory {
@@ -42,5 +43,5 @@ export function pairsOf(trajectories: Trajectory[]) {
 /** Different sequences of skills, as a share of the rollouts. */
 export function diversityOf(trajectories: Trajectory[]): number | undefined {
   const sequences = new Set(trajectories.map(({ steps }) => steps.map(({ skill }) => skill).join()));
-  return sequences.size > 0 ? sequences.size / trajectories.reduce((total, { times }) => total + times, 0) : undefined;
+  return sequences.size > 0 ? sequences.size / sum(trajectories.map(({ times }) => times)) : undefined;
 }

@@ -69,8 +69,11 @@ const lineSchema = z.strictObject({
 const inSheet: Layout = {
   headings: ["image", "key", "description"],
   recordOf: ({ number, cells: { key, description, image, evidence, ...rest } }) => ({
-    ...{ id: `row ${number}`, field: { key, description }, ...rest },
-    ...{ image: image && listIn(image), evidence: evidence && listIn(evidence) },
+    id: `row ${number}`,
+    field: { key, description },
+    ...rest,
+    image: image && listIn(image),
+    evidence: evidence && listIn(evidence),
   }),
 };
 

@@ -134,14 +134,17 @@ export class Document implements AsyncDisposable {
     const elements = elementsOf(number, read, useOcr);
     const hasPictures = [...marks, ...picturesOf(marks, read)].some((box) => areaOf(box) > 0.0005 * width * height);
     return {
-      ...{ page: number, width: Math.round(100 * width) / 100, height: Math.round(100 * height) / 100 },
+      page: number,
+      width: Math.round(100 * width) / 100,
+      height: Math.round(100 * height) / 100,
       text: elements
         .map(({ text }) => text)
         .filter(Boolean)
         .join("\n\n"),
       elements,
       source: useOcr ? "ocr" : isSound && (words.length > 0 || !wantsOcr) ? "text layer" : "none",
-      ...{ rotation: 90 * turn, label: layer?.label },
+      rotation: 90 * turn,
+      label: layer?.label,
       words: words.map(({ text, box }) => [text, ...rounded(box)]),
       garbledText: useOcr && !isSound ? layer?.words.map(({ text }) => text).join(" ") : undefined,
       isExact: !wantsOcr && !hasPictures && words.length > 0,

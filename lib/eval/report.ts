@@ -47,7 +47,9 @@ export function report({ name, questions, isJudged }: Benchmark, outcomes: Outco
     );
   const byLanguage = by(({ language, question }) => language ?? languageOf(question));
   return {
-    ...{ benchmark: name, count: scored.length, ...meanOf(scored.map(({ scores }) => scores)) },
+    benchmark: name,
+    count: scored.length,
+    ...meanOf(scored.map(({ scores }) => scores)),
     answeringF1: answeringF1(
       scored.map(({ question, outcome, scores }) => ({
         answer: question.answers[0] ?? "",
@@ -55,7 +57,9 @@ export function report({ name, questions, isJudged }: Benchmark, outcomes: Outco
         score: scores.accuracy,
       })),
     ),
-    ...{ macro: meanOf(Object.values(byLanguage)), byLanguage, byKind: by(({ kind = "all" }) => kind) },
+    macro: meanOf(Object.values(byLanguage)),
+    byLanguage,
+    byKind: by(({ kind = "all" }) => kind),
     predictions: scored.map(({ question: { id }, outcome, scores }) => ({ id, ...outcome, ...scores })),
   };
 }
@@ -84,7 +88,11 @@ export function scoresOf(
 function meanOf(all: Scores[]): Scores {
   const of = (key: keyof Scores) => mean(all.map((scores) => scores[key]));
   return {
-    ...{ accuracy: of("accuracy") ?? 0, f1: of("f1") ?? 0, judged: of("judged") },
-    ...{ pageRecall: of("pageRecall"), citedPageRecall: of("citedPageRecall"), elementRecall: of("elementRecall") },
+    accuracy: of("accuracy") ?? 0,
+    f1: of("f1") ?? 0,
+    judged: of("judged"),
+    pageRecall: of("pageRecall"),
+    citedPageRecall: of("citedPageRecall"),
+    elementRecall: of("elementRecall"),
   };
 }

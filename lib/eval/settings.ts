@@ -9,7 +9,9 @@ const { split, limit, progress } = evaluateSettings.shape;
 
 export const questionSettings = z.strictObject({
   data: name.describe("labelled fields or questions, or a benchmark in its own format"),
-  ...{ split, limit, progress },
+  split,
+  limit,
+  progress,
   documents: name.optional().describe("the folder of the questions' documents; by default that of the data"),
   predictions: name.optional().describe("score this file's answers, and run no model"),
   out: name

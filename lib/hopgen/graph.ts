@@ -7,6 +7,7 @@ import { joined, quoted } from "../agent/tools.ts";
 import { ReplyError } from "../errors.ts";
 import type { Part } from "../models/chat.ts";
 import type { ReplyForm } from "../models/responder.ts";
+import type { Retriever } from "../search/retriever.ts";
 
 export interface Profile {
   page: number;
@@ -77,17 +78,14 @@ export async function domainOf(desk: Desk, profiles: Profile[]): Promise<string>
 
 /** Each page with the few that the retriever finds for its profile, so that the pairs grow as the pages do. */
 export async function shortlist(
-  { tools }: Pick<Desk, "tools">,
+  retriever: Retriever,
   profiles: Profile[],
   neighbours: number,
 ): Promise<[Profile, Profile][]> {
   const byPage = new Map(profiles.map((profile) => [profile.page, profile]));
   const pairs = new Map<string, [Profile, Profile]>();
   for (const profile of profiles) {
-    const hits = await tools.retriever.search(
-      profile.text.replace(/\b(summary|entities|topics):/gi, ""),
-      neighbours + 1,
-    );
+    const hits = await retriever.search(profile.text.replace(/\b(summary|entities|topics):/gi, ""), neighbours + 1);
     for (const other of hits
       .flatMap(({ page }) => (page === profile.page ? [] : (byPage.get(page) ?? [])))
       .slice(0, neighbours)) {

@@ -128,7 +128,7 @@ async function generateFor(document: Document, content: string, studio: Studio) 
   const pages = Array.from({ length: document.pageCount }, (_, place) => place + 1);
   const profiles = await stage("profiling pages", pages.length > 1 ? pages : [], profileOf);
   const [domain = "unknown"] = await stage("naming the domain", profiles.length > 0 ? [profiles] : [], domainOf);
-  const pairs = await shortlist({ tools }, profiles, settings.neighbours);
+  const pairs = await shortlist(retriever, profiles, settings.neighbours);
   const edges = await stage("linking pages", pairs, edgeOf);
   const paths = pathsOf(edges, settings.paths ?? pages.length, new Random(`${settings.seed}/${content}`));
 

@@ -40,8 +40,17 @@ export async function trainAgentExample({
   const scripted = { data, scripted: true, student: model, maxPixels, limit, ...reporting };
   const accuracyOf = async (adapter?: string) => {
     const result = await evaluateQuestions({
-      ...{ data, model, revision, adapter, device, dtype, maxPixels, seed, ...reporting },
-      ...{ limit: Math.min(limit ?? example.tested, example.tested), progress: join(own, "answers") },
+      data,
+      model,
+      revision,
+      adapter,
+      device,
+      dtype,
+      maxPixels,
+      seed,
+      ...reporting,
+      limit: Math.min(limit ?? example.tested, example.tested),
+      progress: join(own, "answers"),
     });
     return "accuracy" in result ? result.accuracy : 0;
   };

@@ -47,7 +47,12 @@ export async function bench({
   const ceilings = await call("measureCeilings", { device }, signal);
   const kernels = settings.only === "model" ? [] : await call("timeKernels", { device, spec }, signal);
   return {
-    ...{ machine: describeMachine(), device, model, ceilings, faults, memory: timed?.memory },
+    machine: describeMachine(),
+    device,
+    model,
+    ceilings,
+    faults,
+    memory: timed?.memory,
     kernels: kernels.map((kernel) => ({
       ...rateOf(kernel, ceilings),
       speedUp: kernel.referenceSeconds / kernel.seconds,

@@ -77,8 +77,13 @@ async function planTraining(settings: z.output<typeof doctorSettings>, device: s
   const onGpu = device !== "cpu";
   const work = {
     spec: await readShapes(model, { revision, signal }),
-    ...{ dtype: settings.dtype ?? defaultDtype, onGpu, promptTokens, completionTokens: maxTokens },
-    ...{ prompts: settings.promptsPerStep, ...shapeOf(settings), pages: plannedPages },
+    dtype: settings.dtype ?? defaultDtype,
+    onGpu,
+    promptTokens,
+    completionTokens: maxTokens,
+    prompts: settings.promptsPerStep,
+    ...shapeOf(settings),
+    pages: plannedPages,
     pictureTokens: promptTokens + (stage === "grpo" ? 0 : maxTokens),
     training: { rank, adaptsTower: false, reference: needsReference(stage, { klWeight: 0 }) },
   };

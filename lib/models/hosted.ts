@@ -49,8 +49,11 @@ export class HostedResponder implements Responder {
       undefined;
     const headers = { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) };
     this.#client = new OpenAI({
-      ...{ baseURL: settings.endpoint, apiKey: key ?? "none", logLevel: "off" },
-      ...{ maxRetries: settings.retries, timeout: Math.ceil(1000 * settings.timeout) },
+      baseURL: settings.endpoint,
+      apiKey: key ?? "none",
+      logLevel: "off",
+      maxRetries: settings.retries,
+      timeout: Math.ceil(1000 * settings.timeout),
       fetch: async (url, request) => {
         // A redirect would send the pages somewhere that the user did not name.
         const response = await fetch(url, { ...request, ...(!isOpenAi && { headers }), redirect: "manual" });

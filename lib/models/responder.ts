@@ -69,7 +69,10 @@ export interface Speaker extends Ruler {
 export function speakerOf(ruler: Ruler, reply: Speaker["reply"]): Speaker {
   const { context, seesPictures, maxPixels } = ruler;
   return {
-    ...{ context, seesPictures, maxPixels, reply },
+    context,
+    seesPictures,
+    maxPixels,
+    reply,
     count: (text) => ruler.count(text),
     countPicture: (png) => ruler.countPicture(png),
   };

@@ -87,8 +87,12 @@ export async function sample(
   };
   // Other calls may join this one's passes, so the limits leave room for them. The cache starts at this call's size.
   const work = model.workload({
-    ...{ promptTokens: longestPrompt, completionTokens: generation.maxTokens, generates: true },
-    ...{ prompts: Number.MAX_SAFE_INTEGER, samples: settings.samples, pages: requests.length },
+    promptTokens: longestPrompt,
+    completionTokens: generation.maxTokens,
+    generates: true,
+    prompts: Number.MAX_SAFE_INTEGER,
+    samples: settings.samples,
+    pages: requests.length,
   });
   const { sampling } = planner ?? new Planner(work, memoryOf(model.settings.device));
   const needed = requests.length * (longestPrompt + settings.samples * generation.maxTokens);

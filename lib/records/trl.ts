@@ -52,13 +52,11 @@ export const Curated = z.object({
 });
 const TrlRecord = z.object({
   curated: Curated.nullish(),
-  ...{
-    messages: Conversation,
-    prompt: Conversation,
-    completion: Conversation,
-    chosen: Conversation,
-    rejected: Conversation,
-  },
+  messages: Conversation,
+  prompt: Conversation,
+  completion: Conversation,
+  chosen: Conversation,
+  rejected: Conversation,
   image: Picture.nullish(),
   images: z.array(Picture).nullish(),
   tools: unused("tools"),

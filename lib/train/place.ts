@@ -42,7 +42,12 @@ export function findPlace(wanted?: string): Place & { localSize: number } {
   const isLocal = env.LOCAL_WORLD_SIZE === size;
   if (isLocal) process.env.NCCL_SOCKET_IFNAME ??= "lo";
   return {
-    ...{ rank, size, file, host, port: env.MASTER_PORT, attempt: env.TORCHELASTIC_RESTART_COUNT },
+    rank,
+    size,
+    file,
+    host,
+    port: env.MASTER_PORT,
+    attempt: env.TORCHELASTIC_RESTART_COUNT,
     hostsStore: rank === 0 && env.TORCHELASTIC_USE_AGENT_STORE !== "True",
     interface: env.GLOO_SOCKET_IFNAME?.split(",")[0] ?? (isLocal ? "lo" : ""),
     device: chooseDevice(wanted) === "cpu" ? "cpu" : chooseDevice(`cuda:${env.LOCAL_RANK}`),

@@ -36,8 +36,7 @@ export class Lockstep {
   async #round(): Promise<void> {
     if (this.#waiting.length < this.#jobs.size) return;
     const round = this.#waiting.splice(0).sort((a, b) => a.job - b.job);
-    for (const model of new Set(round.map((each) => each.model))) {
-      const own = round.filter((each) => each.model === model);
+    for (const [model, own] of Map.groupBy(round, (each) => each.model)) {
       const replies = model.replyAll(own.map(({ call }) => call));
       for (const [place, { resolve, reject }] of own.entries())
         replies.then((all) => resolve(all[place] ?? ""), reject);

@@ -23,9 +23,8 @@ export async function mark<Name extends string>(
     (starts, name) => starts.flatMap((start) => marks.map((each) => `${start}\n${name}: ${each}`)),
     [""],
   );
-  const reply = await model.reply([{ role: "user", content: [...shown, text(prompt)] }], {
-    ...{ openings: replies.map((each) => ({ text: each.trim() })), maxTokens: 64, isPrivate },
-  });
+  const form = { openings: replies.map((each) => ({ text: each.trim() })), maxTokens: 64, isPrivate };
+  const reply = await model.reply([{ role: "user", content: [...shown, text(prompt)] }], form);
   const given = names.map((name) => {
     // The last one counts, since reasons may come first.
     const found = [...reply.matchAll(new RegExp(`\\b${name}[^\\w\\n.-]+(\\d+(?:\\.\\d+)?)`, "gi"))].at(-1)?.[1];

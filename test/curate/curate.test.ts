@@ -185,8 +185,13 @@ test("a local model in bf16 gives the same files when it is stopped in the middl
 
 test("with no data, DPO trains the agent of the built-in example", async () => {
   const result = await train({
-    ...{ stage: "dpo", model: roomy("qwen3"), out: join(temporaryFolder(), "run"), rank: 2 },
-    ...{ limit: 1, steps: 1, promptsPerStep: 1 },
+    stage: "dpo",
+    model: roomy("qwen3"),
+    out: join(temporaryFolder(), "run"),
+    rank: 2,
+    limit: 1,
+    steps: 1,
+    promptsPerStep: 1,
   });
   expect(result).toMatchObject({ steps: 2, accuracy: { before: 0, afterColdStart: 0, after: 0 } });
 });

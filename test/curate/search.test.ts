@@ -84,7 +84,9 @@ test("the baselines spend the same rollouts, and the beam's best goes first", as
 });
 
 const trajectory = (reply, outcome, [language, logic, skills], times = 1) => ({
-  ...{ times, scores: { outcome, language, logic, skills }, steps: [...reply].map((skill) => ({ skill })) },
+  times,
+  scores: { outcome, language, logic, skills },
+  steps: [...reply].map((skill) => ({ skill })),
   messages: ["question", "Locate", "pages", reply],
 });
 

@@ -9,8 +9,17 @@ import { builtInShapes, readShapes } from "../../lib/models/shapes.ts";
 
 const qwen4B = builtInShapes.get("Qwen/Qwen3.5-4B");
 const workload = (changes = {}) => ({
-  ...{ spec: qwen4B, dtype: "bf16", onGpu: true, promptTokens: 1500, completionTokens: 400, prompts: 4, samples: 8 },
-  ...{ pages: 50, generates: true, training: { rank: 16, adaptsTower: false, reference: false }, ...changes },
+  spec: qwen4B,
+  dtype: "bf16",
+  onGpu: true,
+  promptTokens: 1500,
+  completionTokens: 400,
+  prompts: 4,
+  samples: 8,
+  pages: 50,
+  generates: true,
+  training: { rank: 16, adaptsTower: false, reference: false },
+  ...changes,
 });
 
 describe("built-in shapes", () => {

@@ -25,15 +25,30 @@ describe.each(families)("%s", (name) => {
 
   const generate = (requests, changes = {}) =>
     call("generate", {
-      ...{ ...policy, requests, distribution, maxTokens: 30, stopTokens: model.processor.stopTokens },
-      ...{ pauseTokens: [], resume: () => [], drafting: true, merging: true, ...changes },
+      ...policy,
+      requests,
+      distribution,
+      maxTokens: 30,
+      stopTokens: model.processor.stopTokens,
+      pauseTokens: [],
+      resume: () => [],
+      drafting: true,
+      merging: true,
+      ...changes,
     });
   const requestsFor = (seed, samples) =>
     groups.map(({ prompt }, index) => ({ prompt, samples, key: [seed, index], hints: [] }));
   const tokensOf = (results) => results.map((samples) => samples.map(({ tokens }) => tokens));
   const grpo = (changes) => ({
-    ...{ kind: "grpo", distribution, denominator: "dapo", maxTokens: 30 },
-    ...{ klWeight: 0, clipLow: 0.2, clipHigh: 0.2, maskTruncated: false, ...changes },
+    kind: "grpo",
+    distribution,
+    denominator: "dapo",
+    maxTokens: 30,
+    klWeight: 0,
+    clipLow: 0.2,
+    clipHigh: 0.2,
+    maskTruncated: false,
+    ...changes,
   });
   async function gradient(someGroups, loss, changes = {}) {
     const result = await call("backpropagate", {

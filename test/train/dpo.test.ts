@@ -15,8 +15,16 @@ const examples = ["Total?", "Largest?", "Count?"].map((question) => ({
   rejected: [assistant("Zoom out."), user("Here it is.", "small.png"), assistant("None.")],
 }));
 const options = (changes) => ({
-  ...{ stage: "dpo", model: fixture("qwen3-vl"), maxPixels: 8000, out: temporaryFolder(), examples },
-  ...{ epochs: 4, promptsPerStep: 2, rank: 4, learningRate: 0.003, ...changes },
+  stage: "dpo",
+  model: fixture("qwen3-vl"),
+  maxPixels: 8000,
+  out: temporaryFolder(),
+  examples,
+  epochs: 4,
+  promptsPerStep: 2,
+  rank: 4,
+  learningRate: 0.003,
+  ...changes,
 });
 const metricsOf = ({ out }) => readFileSync(join(out, "metrics.jsonl"), "utf8").trim().split("\n").map(JSON.parse);
 

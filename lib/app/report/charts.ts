@@ -72,7 +72,10 @@ function chartOf(all: Point[]): string {
   const colour = ({ run }: Point) => colourOf(run);
   const chart = Plot.plot({
     document: parseHTML("<html></html>").document,
-    ...{ width: 360, height: 200, marginLeft: 48, marginTop: 10 },
+    width: 360,
+    height: 200,
+    marginLeft: 48,
+    marginTop: 10,
     x: { label: "step", labelArrow: "none", ticks: 6, tickFormat: (step) => (Number.isInteger(step) ? step : "") },
     y: { label: null, grid: true, ticks: 5, zero: true, nice: true },
     marks: [

@@ -11,15 +11,31 @@ import { parseJson } from "../../validate.ts";
 const figure = z.number().nullish();
 const figures = z.record(z.string(), z.number());
 const Line = z.object({
-  ...{ stage: z.string(), step: z.int(), tokens: z.number(), seconds: figures, rewardParts: figures.optional() },
-  ...{ loss: figure, reward: figure, length: figure, margin: figure, peakBytes: figure, tensorBytes: figure },
+  stage: z.string(),
+  step: z.int(),
+  tokens: z.number(),
+  seconds: figures,
+  rewardParts: figures.optional(),
+  loss: figure,
+  reward: figure,
+  length: figure,
+  margin: figure,
+  peakBytes: figure,
+  tensorBytes: figure,
 });
 
 const Accuracy = z.object({ accuracy: z.number(), count: z.int(), interval: z.tuple([z.number(), z.number()]) });
 const Prediction = z.object({
-  ...{ id: z.string(), images: z.array(z.string()), page: z.int().optional(), key: z.string() },
-  ...{ label: z.string(), completion: z.string(), correct: z.boolean(), confidence: z.number() },
-  ...{ miss: z.string().optional(), fault: z.string().optional() },
+  id: z.string(),
+  images: z.array(z.string()),
+  page: z.int().optional(),
+  key: z.string(),
+  label: z.string(),
+  completion: z.string(),
+  correct: z.boolean(),
+  confidence: z.number(),
+  miss: z.string().optional(),
+  fault: z.string().optional(),
 });
 const Evaluation = Accuracy.extend({
   version: Config.shape.version,

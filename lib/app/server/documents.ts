@@ -69,7 +69,9 @@ export function documentRoutes(models: Models, reading: DocumentSettings): Route
       events: "If Accept names this type: `progress` events, then `result` or `error`",
       async handle({ file, schema, model, ...options }, job) {
         const [result] = await extract<FieldList | JsonSchema>({
-          ...{ ...reading, ...options, ...reportingOf(job) },
+          ...reading,
+          ...options,
+          ...reportingOf(job),
           files: { name: file.name, bytes: await bytesOf(file) },
           schema: await schemaOf(schema),
           model: await models.named(model),
@@ -86,7 +88,9 @@ export function documentRoutes(models: Models, reading: DocumentSettings): Route
       events: "If Accept names this type: `progress` and `step` events, then `result` or `error`",
       async handle({ file, question, model, ...options }, job) {
         return ask(await bytesOf(file), question, {
-          ...{ ...reading, ...options, ...reportingOf(job) },
+          ...reading,
+          ...options,
+          ...reportingOf(job),
           model: forConversation(await models.named(model)),
           onStep: (each) => job.acceptsEvents && job.send(each, "step"),
         });

@@ -38,7 +38,9 @@ export function reviewRoutes(labels: Labels, reading: DocumentSettings): Route[]
         withDocument(await bytesOf(file), { ...reading, password }, async (document) => {
           const { width, height, words } = await document.page(page);
           return {
-            ...{ pageCount: document.pageCount, width, height },
+            pageCount: document.pageCount,
+            width,
+            height,
             picture: await toDataUrl(await document.draw(page, pictureSide)),
             words: words.map(([text, ...place]) => ({ text, box: place })),
           };

@@ -28,8 +28,14 @@ export interface ScanOptions {
 
 /** The languages in plain Latin letters read well enough as English. */
 export const modelFor: Record<Language, string> = {
-  ...{ en: "eng", id: "eng", tl: "eng", vi: "vie" },
-  ...{ zh: "chi_sim", th: "tha", ta: "tam", my: "mya" },
+  en: "eng",
+  id: "eng",
+  tl: "eng",
+  vi: "vie",
+  zh: "chi_sim",
+  th: "tha",
+  ta: "tam",
+  my: "mya",
 };
 /** By Tesseract's names. It often takes Chinese for Japanese, and does not know Burmese. */
 const modelsForScript: Record<string, string[]> = {

@@ -27,13 +27,11 @@ export function chartqapro(records: z.output<typeof charts>, locate: (name: stri
         turn < Question.length - 1 ? `${question} ${Answer[turn] ?? ""}` : question,
       );
       return {
-        ...{
-          id: String(index),
-          document: typeof image === "string" ? locate(image) : image,
-          answers: [answer],
-          kind,
-          prediction,
-        },
+        id: String(index),
+        document: typeof image === "string" ? locate(image) : image,
+        answers: [answer],
+        kind,
+        prediction,
         question: [Paragraph, ...turns].filter(Boolean).join("\n"),
         score: (given: string) => relaxed(given, answer, kind === "Conversational" ? Year.slice(-1) : Year),
       };

@@ -30,8 +30,14 @@ const kinds = new Map(
 
 export function docbench(records: (z.output<typeof Line> & { pdf?: string })[]): Benchmark {
   const questions = records.map(({ question, answer, type, evidence, sys_ans, eval: verdict, pdf }, index) => ({
-    ...{ id: String(index), document: pdf, question, answers: [answer], support: evidence, prediction: sys_ans },
-    ...{ kind: kinds.get(type) ?? "unanswerable", verdict: verdict?.slice(0, 20).includes("1") },
+    id: String(index),
+    document: pdf,
+    question,
+    answers: [answer],
+    support: evidence,
+    prediction: sys_ans,
+    kind: kinds.get(type) ?? "unanswerable",
+    verdict: verdict?.slice(0, 20).includes("1"),
   }));
   const submission = (all: string[]) =>
     toJsonLines(

@@ -18,7 +18,11 @@ export const labels = z.object({
 
 export function docvqa({ data }: z.output<typeof labels>, locate: (name: string) => string): Benchmark {
   const questions = data.map(({ questionId, question, answers, image, question_types }) => ({
-    ...{ id: String(questionId), document: image && locate(image), question, answers, kind: question_types?.[0] },
+    id: String(questionId),
+    document: image && locate(image),
+    question,
+    answers,
+    kind: question_types?.[0],
     score: (prediction: string) => Math.max(0, ...answers.map((answer) => anls(prediction, answer))),
   }));
   const submission = (all: string[]) =>

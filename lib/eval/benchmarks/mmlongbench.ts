@@ -21,7 +21,12 @@ export const samples = z.array(Sample);
 
 export function mmlongbench(records: z.output<typeof samples>, locate: (name: string) => string): Benchmark {
   const questions = records.map(({ doc_id, question, answer, answer_format, evidence_pages: pages, pred }, index) => ({
-    ...{ id: String(index), document: locate(doc_id), question, answers: [answer], pages, prediction: pred },
+    id: String(index),
+    document: locate(doc_id),
+    question,
+    answers: [answer],
+    pages,
+    prediction: pred,
     kind: pages.length === 1 ? "single page" : answer === notAnswerable ? "unanswerable" : "cross page",
     score: (prediction: string) => scoreByFormat(prediction, answer, answer_format),
   }));

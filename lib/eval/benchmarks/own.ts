@@ -36,8 +36,14 @@ export function own(records: z.output<typeof OwnQuestion>[], locate: (name: stri
     ({ id, pdf, question, answer, answer_format: format, language, kind, ...evidence }, index) => {
       const answers = [answer].flat();
       return {
-        ...{ id: id ?? String(index), document: locate(pdf.replaceAll("\\", "/")), question, answers, language, kind },
-        ...{ pages: evidence.evidence_pages, elements: evidence.evidence_elements },
+        id: id ?? String(index),
+        document: locate(pdf.replaceAll("\\", "/")),
+        question,
+        answers,
+        language,
+        kind,
+        pages: evidence.evidence_pages,
+        elements: evidence.evidence_elements,
         score:
           format &&
           ((prediction: string) => Math.max(...answers.map((each) => scoreByFormat(prediction, each, format)))),
