@@ -23,8 +23,8 @@ interface DeriveOptions extends z.output<typeof deriveSettings>, Reporting {
   reward?: Task<Labelled>["reward"];
 }
 
-/** Its pages are one SmolVLM tile each. Change `folder` whenever synth's drawing changes. */
-const builtIn = { folder: "example-1", count: 75, maxPixels: 512 * 512, maxTokens: 320, sftEpochs: 3 };
+/** Its pages are one SmolVLM tile each. Change `folder` whenever synth's pages or labels change. */
+const builtIn = { folder: "example-2", count: 75, maxPixels: 512 * 512, maxTokens: 320, sftEpochs: 3 };
 
 export async function trainDerivation({ signal, onProgress, reward, ...options }: DeriveOptions): Promise<TrainResult> {
   const {

@@ -18,6 +18,7 @@ test("the examples load, earn the full reward, and are split by page", async () 
   expect(result).toMatchObject({ pages: 3, examples: 12 });
   const examples = await readExamples(result.data);
   expect(examples.map((example) => scoreCompletion(example, renderTrace(example)).reward)).toEqual(Array(12).fill(4.5));
+  expect(examples.map(({ synthetic }) => synthetic)).toEqual(Array(12).fill(true));
   const splitOfPage = new Set(examples.map(({ images, split }) => `${images[0]?.slice(-8)} ${split}`));
   expect([...splitOfPage]).toEqual(["0001.png train", "0002.png test", "0003.png train"]);
 });

@@ -7,7 +7,7 @@ import type { Page, Row } from "./simple-draw.ts";
 
 export interface Document {
   page: Page;
-  labels: ({ field: Field } & Trace)[];
+  labels: ({ field: Field; synthetic: boolean } & Trace)[];
 }
 
 interface Draft {
@@ -30,7 +30,7 @@ export function inventSimple(random: Random): Document {
     const { page, labels } = compose(random);
     const printed = numbersIn(page.sections.flat(2).join(" "));
     const fair = labels
-      .map((label) => ({ field: label.field, ...traceOf(label) }))
+      .map((label) => ({ field: label.field, synthetic: true, ...traceOf(label) }))
       .filter(({ steps, answer }) => steps.length === 0 || !printed.some((number) => equal(number, answer)));
     if (fair.length >= fieldsPerPage) return { page, labels: random.sample(fair, fieldsPerPage) };
   }
