@@ -15,9 +15,10 @@ export const curateCommand = commandFor(
 });
 
 function describe(result: Curation): string {
-  const { questions, successRate, sequenceDiversity, pairsPerQuestion } = result;
+  const { questions, lostQuestions, successRate, sequenceDiversity, pairsPerQuestion } = result;
   return [
     `${percent(successRate)} of ${questions} questions have a right trajectory.`,
+    ...(lostQuestions > 0 ? [`${lostQuestions} have none at all: each rollout met a failed or malformed reply.`] : []),
     `Sequence diversity: ${percent(sequenceDiversity)}. Pairs a question: ${pairsPerQuestion.toFixed(1)}.`,
     `${result.demonstrations} for SFT: ${result.sft}`,
     `${result.pairs} for DPO: ${result.dpo}`,

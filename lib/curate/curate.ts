@@ -36,6 +36,8 @@ export interface Curation extends Spending {
   sft: string;
   dpo: string;
   questions: number;
+  /** The questions whose every rollout met a failed or malformed reply. */
+  lostQuestions: number;
   demonstrations: number;
   pairs: number;
   /** The share of questions with a right trajectory. */
@@ -99,6 +101,7 @@ export async function curate({ signal, onProgress, ...options }: CurateOptions):
     sft: folder.file("sft"),
     dpo: folder.file("dpo"),
     questions: tallies.length,
+    lostQuestions: tallies.filter(({ diversity }) => diversity === undefined).length,
     demonstrations: total("demonstrations"),
     pairs: total("pairs"),
     successRate: mean(tallies.map(({ demonstrations }) => Number(demonstrations > 0))) ?? 0,

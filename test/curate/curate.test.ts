@@ -153,9 +153,10 @@ test("a hosted generator never sees the reference, and a resumed run pays for no
 test("a failed call costs one candidate, a dead endpoint the run, and a budget stops it", async () => {
   const refuse = (response) => response.writeHead(500).end("{}");
   const flaky = await hosted(teacher, refuse, "nonsense", teacher);
-  expect(await curate(flaky.options)).toMatchObject({ successRate: 1, failedCalls: 1 });
+  expect(await curate(flaky.options)).toMatchObject({ successRate: 1, failedCalls: 1, lostQuestions: 0 });
   expect(await curate(flaky.options)).toMatchObject({ successRate: 1, failedCalls: 0 });
   await expect(curate((await hosted(refuse)).options)).rejects.toThrow(EndpointError);
+  expect(await curate((await hosted("nonsense")).options)).toMatchObject({ successRate: 0, lostQuestions: 3 });
 
   const { options } = await hosted(teacher);
   expect(await curate({ ...options, budget: 1, concurrency: 1 })).toMatchObject({ questions: 1, isComplete: false });

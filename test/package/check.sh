@@ -16,7 +16,7 @@ model=HuggingFaceTB/SmolVLM-256M-Instruct
 npx dochop doctor --model "$model"
 npx dochop synth --simple --count 6 --out data
 npx dochop train --stage grpo --model "$model" --data data/pairs.jsonl --max-pixels 262144 \
-  --cold-start-steps 16 --steps 2 --out run
+  --prompts-per-step 2 --cold-start-steps 16 --steps 2 --out run
 node "$checks" run
 npx dochop eval --adapter run --data data/pairs.jsonl
 
