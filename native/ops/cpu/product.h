@@ -45,6 +45,16 @@ struct Prefetch {
   int64_t stride = 0;
 };
 
+// The second value of each Pair, as a float's bits.
+inline Words high_halves(Words words) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // A tile leaves no register for a mask. With one, a sum lives on the stack, and products take nearly twice as long.
+  return Words(_mm256_srli_si256(__m256i(words), 2)) << 16;
+#else
+  return words & 0xffff0000;
+#endif
+}
+
 template <int Height, int Vectors, class A, class B>
 void tile(int64_t steps, Left<A> a, Grid<B> b, Grid<float> c, bool accumulate, Prefetch ahead) {
   Floats sums[Height][Vectors];
@@ -62,7 +72,7 @@ void tile(int64_t steps, Left<A> a, Grid<B> b, Grid<float> c, bool accumulate, P
 #pragma GCC unroll 2
       for (int v = 0; v < Vectors; ++v) {
         right[v] = read<Words>(b.data + v * kLanes);
-        if constexpr (kIsPair<B> && !kIsPair<A>) right[v] = half == 0 ? right[v] << 16 : right[v] & 0xffff0000;
+        if constexpr (kIsPair<B> && !kIsPair<A>) right[v] = half == 0 ? right[v] << 16 : high_halves(right[v]);
       }
 #pragma GCC unroll 24
       for (int i = 0; i < Height * Vectors; ++i) {
