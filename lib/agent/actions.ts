@@ -44,8 +44,9 @@ export function parseAction(reply: string, offers: Offer[]): Action | undefined 
       /^[\s*`>#-]*(?:action\W+)?(\p{L}+)[*`]*\s*(:?)(?:\*\*)?\s*(.*?)`?\s*$/isu.exec(line) ?? [];
     const offer = offers.find(({ name }) => name.toLowerCase() === word.toLowerCase());
     if (!offer) continue;
-    const argument =
-      offer.arguments === "any" ? (colon ? rest : undefined) : offer.arguments.find((each) => key(each) === key(rest));
+    // Without a colon, what follows a name is prose. A bare name is a search for the question, but no answer.
+    const free = colon || (rest === "" && offer.name !== "Answer") ? rest : undefined;
+    const argument = offer.arguments === "any" ? free : offer.arguments.find((each) => key(each) === key(rest));
     if (argument !== undefined) return { name: offer.name, argument };
   }
   return undefined;

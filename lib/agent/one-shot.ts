@@ -12,10 +12,11 @@ export const oneShots = {
   async retrieval(question: string, { tools }: Desk, room: number): Promise<Observation> {
     const pages = await tools.find(question);
     const each = Math.min(room / (pages.length + 1), 600);
-    const views = pages.map((page, rank) =>
-      rank ? tools.excerpt(page, question, each) : tools.parse(page, question, 2 * each),
-    );
-    return joined(await Promise.all(views));
+    const picture = await tools.picture(pages[0] ?? 1, room - pages.length * each);
+    const forBest = Math.max(each, 2 * each - picture.tokens);
+    const views = pages.map((page, rank) => tools.excerpt(page, question, rank ? each : forBest));
+    const seen = joined(await Promise.all(views));
+    return { ...seen, parts: [...picture.parts, ...seen.parts] };
   },
   pages: (_: string, desk: Desk, room: number) =>
     fromTheStart(desk, room, async (page, left) => {

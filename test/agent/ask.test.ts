@@ -120,6 +120,21 @@ test("whatever follows an opening is a valid action", async () => {
 });
 
 test.each([
+  ["locate", { name: "Locate", argument: "" }],
+  ["Locate the table first", undefined],
+  ["Answer", undefined],
+])("a reply of %j, without a colon, is the action %j", (reply, action) => {
+  const offers = ["Locate", "Answer"].map((name) => ({ name, arguments: "any" }));
+  expect(parseAction(reply, offers)).toEqual(action);
+});
+
+test("`retrieval` shows a hosted model the best page's picture, though that costs more than a page's text", async () => {
+  const { options, requests } = await mockEndpoint("2000");
+  await ask(pdf, question, { ...options, method: "retrieval", pictures: true });
+  expect(lastMessage(requests[0]).filter(({ type }) => type === "image_url")).toHaveLength(1);
+});
+
+test.each([
   ["smolvlm", "agent"],
   ["smolvlm", "pages"],
   ["qwen3.5", "agent"],
