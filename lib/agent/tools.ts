@@ -1,4 +1,5 @@
 /** The paper's three tools: the page retriever, the page parser and zoom. Each says no more than it has room for. */
+import { LRUCache } from "lru-cache";
 import type { Document } from "../documents/document.ts";
 import { type Box, heightOf, widthOf } from "../documents/geometry.ts";
 import type { Element } from "../documents/layout/elements.ts";
@@ -23,6 +24,9 @@ export function isPictorial({ type }: Pick<Element, "type">): boolean {
 }
 
 export class Tools {
+  /** A document's questions, and a search's branches, look at the same pages again and again. */
+  readonly #pictures = new LRUCache<string, Promise<Buffer>>({ max: 64 });
+
   constructor(
     readonly document: Document,
     readonly retriever: Retriever,
@@ -91,7 +95,10 @@ export class Tools {
   /** Nothing, if the model cannot see or has no room. */
   async picture(page: number, room: number, region?: Box): Promise<{ parts: Part<Uint8Array>[]; tokens: number }> {
     if (!this.model.seesPictures || room <= 0) return { parts: [], tokens: 0 };
-    const image = await this.document.picture(page, pictureSide, region);
+    const key = `${page} ${region}`;
+    const drawing = this.#pictures.get(key) ?? this.document.picture(page, pictureSide, region);
+    this.#pictures.set(key, drawing);
+    const image = await drawing;
     const tokens = await this.model.countPicture(image);
     return tokens <= room ? { parts: [{ type: "image", image }], tokens } : { parts: [], tokens: 0 };
   }
