@@ -86,6 +86,7 @@ async function compareSteps(id: string, seconds: number): Promise<void> {
 mkdirSync(cacheFolder(), { recursive: true });
 const tests = ["build/cmake/native_test", rehearsing ? "cpu" : "cuda"];
 part("tests", 60, (timeout) => check(tests, timeout));
+part("agreement", 60, (timeout) => check([process.execPath, "build/bench/agreement.js", device], timeout));
 part("bench", 90, (timeout) => {
   const flags = { model: large, device, memory, "prompt-tokens": sizes.prompt, "max-tokens": sizes.tokens };
   const args = Object.entries(flags).flatMap(([flag, value]) => [`--${flag}`, String(value)]);
