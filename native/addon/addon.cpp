@@ -85,7 +85,7 @@ Value dispose(Env env, const Reader& handle) {
 }
 
 Value create_image(Env env, const Reader& in) {
-  const auto& model = in["model"].handle<Model>();
+  const auto model = in["model"].handle<Model>();
   require(model->tower != nullptr, "this model takes no images");
   const Tensor pixels = read_pixels(in["pixels"]);
   const auto image =
