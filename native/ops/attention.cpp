@@ -9,6 +9,11 @@
 namespace dochop::ops {
 namespace {
 
+// [1, heads, tokens, width]. libtorch's attention on a card checks no alignment, and misreads rows that lack it.
+Tensor as_batch(const Tensor& x) {
+  return (raw::has_whole_vectors(x) ? x : x.clone(at::MemoryFormat::Contiguous)).transpose(0, 1).unsqueeze(0);
+}
+
 // For a picture on a GPU, libtorch itself picks flash attention here.
 Tensor reference(const Tensor& q, const Tensor& k, const Tensor& v, const Visibility& visibility) {
   std::optional<Tensor> visible;
@@ -19,9 +24,9 @@ Tensor reference(const Tensor& q, const Tensor& k, const Tensor& v, const Visibi
   const auto by_head = [&](Tensor rows) {
     if (visibility.slots.defined()) rows = rows.index_select(0, visibility.slots);
     if (rows.size(1) < q.size(1)) rows = rows.repeat_interleave(q.size(1) / k.size(1), 1);
-    return rows.transpose(0, 1).unsqueeze(0);
+    return as_batch(rows);
   };
-  const Tensor out = at::scaled_dot_product_attention(q.transpose(0, 1).unsqueeze(0), by_head(k), by_head(v), visible);
+  const Tensor out = at::scaled_dot_product_attention(as_batch(q), by_head(k), by_head(v), visible);
   return out.squeeze(0).transpose(0, 1).contiguous();
 }
 
