@@ -90,11 +90,12 @@ Tensor on_cpu(const Tensor& q, const Tensor& k, const Tensor& v, const Visibilit
 
 Tensor decode_on_gpu(const Gpu& gpu, const Tensor& q, const Tensor& k, const Tensor& v, const Visibility& visibility) {
   // About two blocks for each of a 4090's multiprocessors, each with at least 64 keys.
-  constexpr int64_t kBlocks = 256, kMostParts = 32;
+  constexpr int64_t kBlocks = 256;
   const Tensor out = at::empty(q.sizes(), q.options());
   const raw::Attention job = describe(q, k, v, visibility, out);
   const int64_t blocks = std::max(job.kv_heads, job.queries * job.heads / cuda::kAttentionLanes);
-  run_in_parts(gpu.kernels.attend, job, std::clamp<int64_t>(std::min(kBlocks / blocks, job.keys / 64), 1, kMostParts),
+  run_in_parts(gpu.kernels.attend, job,
+               std::clamp<int64_t>(std::min(kBlocks / blocks, job.keys / 64), 1, cuda::kMostAttentionParts),
                q.device());
   return out;
 }

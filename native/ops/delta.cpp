@@ -113,7 +113,6 @@ struct GpuJob : cuda::Delta {
                     nullptr,
                     raw::heads(in[0]),
                     raw::heads(in[1]),
-                    raw::heads(in[2]),
                     raw::floats(in[3]),
                     raw::floats(in[4]),
                     raw::heads(saved_errors)} {
@@ -139,15 +138,15 @@ Tensor on_gpu(const cuda::Kernels& kernels, Tensors inputs, const std::vector<Ru
 
   const Tensor out = at::empty(inputs[2].sizes(), inputs[2].options());
   const Tensor errors = needs_gradient(inputs) ? at::empty(out.sizes(), floats) : Tensor();
-  kernels.delta(GpuJob(inputs, runs, errors), raw::heads(out));
+  kernels.delta(GpuJob(inputs, runs, errors), raw::heads(inputs[2].detach().to(at::kFloat)), raw::heads(out));
   return differentiable(out, inputs, [=, &kernels](const Tensor& d_out) {
     const Tensors d = empty_gradients(inputs);
     const Tensor writes = at::empty_like(errors), written_keys = at::empty_like(d[1]);
     const Tensor run_sums = at::zeros({std::ssize(runs), errors.size(1)}, floats);
     kernels.delta_backward(
         GpuJob(inputs, runs, errors),
-        {raw::heads(raw::dense(d_out)), raw::heads(d[0]), raw::heads(d[1]), raw::heads(d[2]), raw::floats(d[3]),
-         raw::floats(d[4]), raw::heads(writes), raw::heads(written_keys), raw::floats(run_sums)});
+        {raw::heads(raw::dense(d_out.to(at::kFloat))), raw::heads(d[0]), raw::heads(d[1]), raw::heads(d[2]),
+         raw::floats(d[3]), raw::floats(d[4]), raw::heads(writes), raw::heads(written_keys), raw::floats(run_sums)});
     return sum_shared_keys(d, inputs[1].size(1));
   });
 }

@@ -80,6 +80,7 @@ Recurrence::Recurrence(std::vector<Segment> all, int64_t taps, at::Device device
 
 bool has_delta_step(at::Device device, const DeltaSizes& sizes) {
   return gpu_for(Kernel::kDeltaStep, device) && sizes.value_width % 4 == 0 &&
+         sizes.convolution_taps <= cuda::kMostDeltaTaps &&
          std::max(sizes.key_width, sizes.value_width) <= cuda::kMostDeltaWidth;
 }
 

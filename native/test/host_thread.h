@@ -53,6 +53,11 @@ T exchange(T value, int mask) {
   return value;
 }
 
+template <class T>
+T read_once(const T* source) {
+  return *source;
+}
+
 inline void atomicAdd(float* target, float value) { *target += value; }
 inline float __uint_as_float(uint32_t bits) { return std::bit_cast<float>(bits); }
 

@@ -10,8 +10,16 @@ namespace dochop::cuda::DOCHOP_TARGET {
 constexpr int kAttentionWarps = 4, kKeysAtOnce = kTerms;
 constexpr int kQueryTiles = kAttentionLanes / 16, kColumnsPerWarp = kMostHeadWidth / kAttentionWarps;
 
+// The tokens [first, end) see it.
+struct Key {
+  int first, end, slot;
+
+  __device__ bool is_seen(int first_token, int last_token) const { return (first <= last_token) & (first_token < end); }
+};
+
 template <class Vector>
 struct AttentionShared {
+  Key keys[kKeysAtOnce];
   float scores[kAttentionLanes][kKeysAtOnce + 1];
   Vector weights[kAttentionLanes][kKeysAtOnce / kVector];
   float scales[kAttentionLanes];  // for what each query has summed so far
@@ -25,14 +33,18 @@ class Attender {
       : job_(job), group_(job.heads / job.kv_heads), shared_(shared<AttentionShared<Vector>>()) {}
 
   __device__ void run(const AttentionParts& parts) {
-    for (int key = blockIdx.x * kKeysAtOnce; key < job_.keys; key += gridDim.x * kKeysAtOnce) {
-      if (!over_lanes(int{is_seen(key + lane(), token(0), token(kAttentionLanes - 1))})) continue;
+    for (int first = blockIdx.x * kKeysAtOnce; first < job_.keys; first += gridDim.x * kKeysAtOnce) {
+      const int own = first + lane();
+      const Key key = own < job_.keys ? Key{job_.first[own], job_.end[own], job_.slots[own]} : Key{};
+      if (!over_lanes(int{key.is_seen(token(0), token(kAttentionLanes - 1))})) continue;
+      if (warp() == 0) shared_.keys[lane()] = key;
+      __syncthreads();
       // The values are asked for first, and arrive while the scores are found.
       Vector values[kVector];
-      each([&](int i) { values[i] = cached(job_.v, key + term() + i, warp() * kColumnsPerWarp + line() * kVector); });
-      score(key);
+      each([&](int i) { values[i] = cached(job_.v, term() + i, warp() * kColumnsPerWarp + line() * kVector); });
+      score();
       __syncthreads();
-      soften(key);
+      soften();
       __syncthreads();
       mix(values);
     }
@@ -44,18 +56,14 @@ class Attender {
   __device__ int token(int query) const { return (blockIdx.z * kAttentionLanes + query) / group_; }
   __device__ int head(int query) const { return blockIdx.y * group_ + (blockIdx.z * kAttentionLanes + query) % group_; }
 
-  __device__ bool is_seen(int key, int first_token, int last_token) const {
-    return key < job_.keys && job_.first[key] <= last_token && first_token < job_.end[key];
-  }
-
   // Zero for padding, whose slot may hold anything.
   __device__ Vector cached(Heads cache, int key, int c) const {
-    const bool exists = c < job_.width && is_seen(key, 0, job_.queries);
-    return read<Vector>(cache.at(exists ? job_.slots[key] : 0, blockIdx.y) + c, exists);
+    const Key own = shared_.keys[key];
+    return read<Vector>(cache.at(own.slot, blockIdx.y) + c, (c < job_.width) & own.is_seen(0, job_.queries));
   }
 
   // A warp takes 8 keys.
-  __device__ void score(int key) const {
+  __device__ void score() const {
     const auto q = [&](int query, int c) {
       return read<Vector>(job_.q.at(token(query), head(query)) + c, c < job_.width && token(query) < job_.queries);
     };
@@ -63,7 +71,7 @@ class Attender {
     Tile scores[kQueryTiles];
     for (int first = 0; first < job_.width; first += kSteps * kTerms) {
       Vector k[kSteps];
-      each<kSteps>([&](int i) { k[i] = cached(job_.k, key + warp() * 8 + line(), first + i * kTerms + term()); });
+      each<kSteps>([&](int i) { k[i] = cached(job_.k, warp() * 8 + line(), first + i * kTerms + term()); });
       each<kSteps>([&](int i) {
         const int c = first + i * kTerms;
         if (c >= job_.width) return;
@@ -77,12 +85,12 @@ class Attender {
   }
 
   // Four threads take a query.
-  __device__ void soften(int key) {
+  __device__ void soften() {
     const int query = threadIdx.x / 4;
     const float scale = kLog2E / sqrtf(job_.width);
     float peak = peak_;
     const Floats scores = floats([&](int i) {
-      const bool seen = is_seen(key + term() + i, token(query), token(query));
+      const bool seen = shared_.keys[term() + i].is_seen(token(query), token(query));
       const float score = seen ? shared_.scores[query][term() + i] * scale : -INFINITY;
       peak = fmaxf(peak, score);
       return score;
@@ -142,12 +150,13 @@ __global__ void __launch_bounds__(kAttentionWarps* kWarp, 2) attend_kernel(Atten
 // Each share counts in proportion to its sum of weights. A query that sees no key, as padding does, gets zeros.
 __global__ void merge_kernel(Attention job, AttentionParts parts) {
   const int64_t rows = job.queries * job.heads, row = blockIdx.x;
-  float peak = -1e30f;
-  for (int p = 0; p < parts.count; ++p) peak = fmaxf(peak, parts.log_sums[p * rows + row]);
+  static_assert(kMostAttentionParts <= kWarp);
+  const float peak =
+      fmaxf(-1e30f, over_lanes(lane() < parts.count ? parts.log_sums[lane() * rows + row] : -1e30f, Larger{}));
   each_vector(job.width, [&](int c, int n) {
     Floats mixed{};
     float total = 0;
-#pragma unroll 4
+#pragma unroll 8
     for (int p = 0; p < parts.count; ++p) {
       const float share = exp2f(parts.log_sums[p * rows + row] - peak);
       const Floats part = read<Floats>({parts.out + (p * rows + row) * job.width + c}, true);

@@ -11,7 +11,7 @@ namespace dochop::cuda::DOCHOP_TARGET {
 
 // Eight lanes hold one column or row of a head's state, which is called a line here.
 constexpr int kLineLanes = 8, kPerLane = kMostDeltaWidth / kLineLanes;
-constexpr int kWalkThreads = 128, kWalkLines = kWalkThreads / kLineLanes, kStagedTokens = 16;
+constexpr int kWalkThreads = kMostDeltaWidth, kWalkLines = kWalkThreads / kLineLanes, kStagedTokens = 16;
 
 struct Line {
   float values[kPerLane] = {};
@@ -41,7 +41,8 @@ struct Line {
   }
 };
 
-// What a walk reads and writes of each token: vectors that run along its lines, and vectors with a value a line.
+// What a walk reads, as floats, and writes of each token: vectors that run along its lines, and vectors with a value a
+// line.
 struct Walk {
   Heads along[3], across[2], results[2];
 };
@@ -108,7 +109,7 @@ struct ReaderGradients {
 
 struct WalkShared {
   Quad along[3][kStagedTokens][kMostDeltaWidth / 4];
-  float across[2][kStagedTokens][kWalkLines];
+  float across[2][kStagedTokens * kWalkLines], results[2][kStagedTokens * kWalkLines];
   float decay[kStagedTokens], beta[kStagedTokens];
 };
 
@@ -129,7 +130,7 @@ class Walker {
       const DeltaRun run = job_.runs[r];
       if (run.parent < 0 || run.parent != r - 1)
         state_ = read(run.parent < 0 ? run.initial : job_.runs[run.parent].branch);
-      for (int first = run.begin; first < run.end; first += kStagedTokens) advance(first, run.end - first);
+      cross(run);
       write(run.branch, state_);
       if (Rule::kByColumn) write(run.final, state_);
     }
@@ -141,8 +142,7 @@ class Walker {
     for (int r = job_.run_count - 1; r >= 0; --r) {
       const DeltaRun run = job_.runs[r];
       state_.add(read(run.branch), 1);
-      const int last = run.begin + (run.end - run.begin - 1) / kStagedTokens * kStagedTokens;
-      for (int first = last; first >= run.begin; first -= kStagedTokens) advance(first, run.end - first);
+      cross(run);
       if (run.parent >= 0 && run.parent == r - 1) continue;
       float* const parent = run.parent < 0 ? nullptr : job_.runs[run.parent].branch;
       state_.add(read(parent), 1);
@@ -152,7 +152,15 @@ class Walker {
   }
 
  private:
-  static constexpr int kAlong = Rule::kByColumn ? 2 : 3;
+  static constexpr int kAlong = Rule::kByColumn ? 2 : 3, kCells = kStagedTokens * kWalkLines / kWalkThreads;
+
+  // A thread's share of a stage: one place along each token, and some cells, which are pairs of token and line.
+  struct Share {
+    float along[kAlong][kStagedTokens], across[2][kCells], log_decay, beta;
+  };
+
+  __device__ static int cell(int i) { return i * kWalkThreads + threadIdx.x; }
+  __device__ static int line_of(int cell) { return blockIdx.x * kWalkLines + cell % kWalkLines; }
 
   __device__ bool exists(int i) const { return line_ < lines_ && Line::index(i) < length_; }
 
@@ -173,47 +181,74 @@ class Walker {
     });
   }
 
-  __device__ void stage(int first, int count) const {
-    // Several value heads may share a key head.
-    const int head = blockIdx.y, key_head = head / int(job_.value_heads / job_.key_heads);
-    constexpr int kVectors = kMostDeltaWidth / kVector;
-    each<kAlong>([&](int a) {
-      for (int i = threadIdx.x; i < count * kVectors; i += kWalkThreads) {
-        const int t = i / kVectors, c = i % kVectors * kVector;
-        const Floats values = load(walk_.along[a].at(first + t, Rule::kByColumn ? key_head : head) + c, length_ - c);
-        each([&](int j) { staged_.along[a][t][c / 4 + j / 4][j % 4] = values[j]; });
-      }
-    });
-    each<2>([&](int a) {
-      for (int i = threadIdx.x; i < count * kWalkLines; i += kWalkThreads) {
-        const int t = i / kWalkLines, line = blockIdx.x * kWalkLines + i % kWalkLines;
-        const Row row = walk_.across[a].at(first + t, Rule::kByColumn ? head : key_head);
-        staged_.across[a][t][i % kWalkLines] = walk_.across[a].first.data && line < lines_ ? load(row + line) : 0;
-      }
-    });
-    if (const int t = threadIdx.x; t < count) {
-      staged_.decay[t] = expf(job_.log_decay[(first + t) * job_.value_heads + head]);
-      staged_.beta[t] = job_.beta[(first + t) * job_.value_heads + head];
+  // Each stage is fetched while the one before it is computed.
+  __device__ void cross(const DeltaRun& run) {
+    const int stages = divide_up(run.end - run.begin, kStagedTokens), end = run.end;
+    const auto first = [&](int s) { return int(run.begin) + (Rule::kBackwards ? stages - 1 - s : s) * kStagedTokens; };
+    Share share = fetch(first(0), end);
+    for (int s = 0; s < stages; ++s) {
+      stage(share);
+      __syncthreads();
+      if (s + 1 < stages) share = fetch(first(s + 1), end);
+      advance(end - first(s) < kStagedTokens ? end - first(s) : kStagedTokens);
+      __syncthreads();
+      emit(first(s), end);
     }
   }
 
-  // Over the next kStagedTokens of the `left` from `first`.
-  __device__ void advance(int first, int left) {
-    const int count = left < kStagedTokens ? left : kStagedTokens;
-    __syncthreads();
-    stage(first, count);
-    __syncthreads();
+  __device__ Share fetch(int first, int end) const {
+    // Several value heads may share a key head.
+    const int head = blockIdx.y, key_head = head / int(job_.value_heads / job_.key_heads), place = threadIdx.x;
+    const auto value = [&](Heads from, int t, int h, int c, bool is_there) {
+      const float* const values = static_cast<const float*>(from.first.data);
+      return is_there && values && t < end ? values[t * from.token_stride + h * from.head_stride + c] : 0;
+    };
+    Share share;
+    each<kAlong>([&](int a) {
+      each<kStagedTokens>([&](int t) {
+        share.along[a][t] = value(walk_.along[a], first + t, Rule::kByColumn ? key_head : head, place, place < length_);
+      });
+    });
+    each<2 * kCells>([&](int i) {
+      const int own = cell(i / 2), line = line_of(own);
+      share.across[i % 2][i / 2] =
+          value(walk_.across[i % 2], first + own / kWalkLines, Rule::kByColumn ? head : key_head, line, line < lines_);
+    });
+    const bool has_gates = place < kStagedTokens && first + place < end;
+    const int64_t gate = (first + place) * job_.value_heads + head;
+    share.log_decay = has_gates ? job_.log_decay[gate] : 0, share.beta = has_gates ? job_.beta[gate] : 0;
+    return share;
+  }
+
+  __device__ void stage(const Share& share) const {
+    const int place = threadIdx.x;
+    each<kAlong>([&](int a) {
+      each<kStagedTokens>([&](int t) { staged_.along[a][t][place / 4][place % 4] = share.along[a][t]; });
+    });
+    each<2 * kCells>([&](int i) { staged_.across[i % 2][cell(i / 2)] = share.across[i % 2][i / 2]; });
+    if (place < kStagedTokens) staged_.decay[place] = expf(share.log_decay), staged_.beta[place] = share.beta;
+  }
+
+  __device__ void advance(int count) {
+#pragma unroll 4
     for (int i = 0; i < count; ++i) {
-      const int t = Rule::kBackwards ? count - 1 - i : i;
+      const int t = Rule::kBackwards ? count - 1 - i : i, own = t * kWalkLines + threadIdx.x / kLineLanes;
       Token token;
       each<kAlong>([&](int a) { token.along[a] = Line::of(staged_.along[a][t]); });
-      each<2>([&](int a) { token.across[a] = staged_.across[a][t][threadIdx.x / kLineLanes]; });
+      each<2>([&](int a) { token.across[a] = staged_.across[a][own]; });
       token.decay = staged_.decay[t], token.beta = staged_.beta[t];
       const Results results = Rule::step(state_, token);
-      if (threadIdx.x % kLineLanes != 0 || line_ >= lines_) continue;
-      store(walk_.results[0].at(first + t, blockIdx.y) + line_, results.first);
-      if (walk_.results[1].first.data) store(walk_.results[1].at(first + t, blockIdx.y) + line_, results.second);
+      if (threadIdx.x % kLineLanes == 0)
+        staged_.results[0][own] = results.first, staged_.results[1][own] = results.second;
     }
+  }
+
+  __device__ void emit(int first, int end) const {
+    each<2 * kCells>([&](int i) {
+      const int own = cell(i / 2), t = first + own / kWalkLines, line = line_of(own);
+      const Heads to = walk_.results[i % 2];
+      if (to.first.data && t < end && line < lines_) store(to.at(t, blockIdx.y) + line, staged_.results[i % 2][own]);
+    });
   }
 
   const Delta& job_;
@@ -224,7 +259,7 @@ class Walker {
 };
 
 template <class Rule>
-__global__ void __launch_bounds__(kWalkThreads) walk_kernel(Delta job, Walk walk) {
+__global__ void __launch_bounds__(kWalkThreads, 2) walk_kernel(Delta job, Walk walk) {
   Walker<Rule> walker(job, walk);
   Rule::kBackwards ? walker.backwards() : walker.forwards();
 }
@@ -275,7 +310,9 @@ __global__ void sum_descendants_kernel(Delta job, DeltaGradient d) {
   }
 }
 
-inline void delta(const Delta& job, Heads out) { walk<Forward>(job, {{job.k, job.q}, {job.v}, {out, job.errors}}); }
+inline void delta(const Delta& job, Heads v, Heads out) {
+  walk<Forward>(job, {{job.k, job.q}, {v}, {out, job.errors}});
+}
 
 inline void delta_backward(const Delta& job, const DeltaGradient& d) {
   walk<WriteGradients>(job, {{job.k, job.q}, {d.out}, {d.writes}});

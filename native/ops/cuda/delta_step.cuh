@@ -55,15 +55,19 @@ class Stepper {
   // from.
   __device__ float filter(int row, int channel, bool keeps_tail) const {
     void *const before = job_.links[blockIdx.x].tail_before, *const after = job_.links[row].tail_after;
-    float sum = 0;
-    for (int tap = 0; tap < job_.taps; ++tap) {
+    // A store between two loads would make the second wait for the first.
+    float sum = 0, x[kMostDeltaTaps], weights[kMostDeltaTaps];
+    each<kMostDeltaTaps>([&](int tap) {
       const int since_start = row - int(blockIdx.x) + tap, source = row + tap - (job_.taps - 1);
-      const float x = source >= int(blockIdx.x) ? load(job_.projected[source] + channel)
-                      : before                  ? load(tail(before, since_start, channel))
-                                                : 0;
-      sum += x * job_.filter[tap * channels_ + channel];
-      if (tap > 0 && keeps_tail && after) store(tail(after, tap - 1, channel), x);
-    }
+      const bool is_new = source >= int(blockIdx.x);
+      const Row input = is_new ? job_.projected[source] + channel : tail(before, since_start, channel);
+      x[tap] = load_if(tap < job_.taps && (is_new || before), input);
+      weights[tap] = tap < job_.taps ? job_.filter[tap * channels_ + channel] : 0;
+    });
+    each<kMostDeltaTaps>([&](int tap) {
+      sum += x[tap] * weights[tap];
+      if (tap > 0 && tap < job_.taps && keeps_tail && after) store(tail(after, tap - 1, channel), x[tap]);
+    });
     return silu(sum);
   }
 
@@ -126,11 +130,11 @@ class Stepper {
     each<4>([&](int c) { squares += out[c] * out[c]; });
     const float scale = 1 / sqrtf(over_lanes(squares) / job_.value_width + job_.epsilon);
     if (4 * lane() >= job_.value_width) return;
+    const int column = head_ * job_.value_width + 4 * lane();
     each<4>([&](int c) {
-      const int column = head_ * job_.value_width + 4 * lane() + c;
-      const float gate = silu(load(job_.projected[row] + (channels_ + column)));
-      store(job_.out[row] + column, out[c] * scale * job_.norm[4 * lane() + c] * gate);
+      out[c] *= scale * job_.norm[4 * lane() + c] * silu(load(job_.projected[row] + (channels_ + column + c)));
     });
+    each<4>([&](int c) { store(job_.out[row] + (column + c), out[c]); });
   }
 
   const DeltaStep& job_;

@@ -14,7 +14,10 @@ Kernels kernels() {
       .norm = [](const Norm& job, auto... rest) { launch_rows(norm_kernel, job.rows, job.width, job, rest...); },
       .norm_backward = [](const Norm& job,
                           auto... rest) { launch_rows(norm_backward_kernel, job.rows, job.width, job, rest...); },
-      .gate = [](const Gate& job, Rows out) { launch_rows(gate_kernel, job.rows, job.width, job, out); },
+      .gate =
+          [](const Gate& job, Rows out) {
+            launch(gate_kernel, dim3(job.rows, divide_up(job.width, kGateThreads * kVector)), kGateThreads, job, out);
+          },
       .gate_backward = [](const Gate& job,
                           auto... rest) { launch_rows(gate_backward_kernel, job.rows, job.width, job, rest...); },
       .rotate = [](const Rotate& job) { launch(rotate_kernel, dim3(job.tokens, job.heads), kWarp, job); },

@@ -12,7 +12,8 @@ constexpr int64_t kVector = 8;
 constexpr int64_t kMostMatmulRows = 32;
 constexpr int64_t kMostHeadWidth = 256;
 constexpr int64_t kAttentionLanes = 32;  // the pairs of query and head in a block
-constexpr int64_t kMostDeltaWidth = 128;
+constexpr int64_t kMostAttentionParts = 32;
+constexpr int64_t kMostDeltaWidth = 128, kMostDeltaTaps = 4;
 
 // The tokens [begin, end), which start from run `parent`'s state, else from `initial`, else from zero.
 // States are [value_heads, key_width, value_width].
@@ -26,13 +27,13 @@ struct DeltaRun {
 struct Delta {
   int64_t tokens, key_heads, value_heads, key_width, value_width, run_count;
   const DeltaRun* runs;
-  Heads q, k, v;                  // q and k are normalised already
+  Heads q, k;                     // floats, and normalised already
   const float *log_decay, *beta;  // [tokens, value_heads]
   Heads errors;                   // v - Sᵀk, which the forward pass leaves for the backward pass; may be null
 };
 
 struct DeltaGradient {
-  Heads out, q, k, v;  // q and k: one per value head
+  Heads out, q, k, v;  // out: floats; q and k: one per value head
   float *log_decay, *beta;
   Heads writes, written_keys;  // scratch, shaped as v and as k
   float* run_sums;             // scratch: [runs, value_heads], zeroed
@@ -68,7 +69,7 @@ struct Kernels {
   raw::Kernels common;
   void (*matmul)(const Matmul&);                            // x and side_x have the weights' type
   void (*attend)(const Attention&, const AttentionParts&);  // over a cache, with no gradient
-  void (*delta)(const Delta&, Heads out);
+  void (*delta)(const Delta&, Heads v, Heads out);          // v: floats
   void (*delta_backward)(const Delta&, const DeltaGradient&);
   void (*delta_step)(const DeltaStep&);
   void (*advantages)(int64_t groups, const int64_t* bounds, const double* rewards, double* out);

@@ -64,12 +64,14 @@ __global__ void __launch_bounds__(kRowThreads) norm_backward_kernel(Norm job, Ro
   });
 }
 
-__global__ void __launch_bounds__(kRowThreads) gate_kernel(Gate job, Rows out) {
-  const int row = blockIdx.x;
-  each_vector(job.width, [&](int c, int n) {
-    const Floats x = load(job.x[row] + c, n), g = load(job.gate[row] + c, n);
-    store(out[row] + c, floats([&](int i) { return x[i] * sigmoid(g[i]) * (job.silu ? g[i] : 1); }), n);
-  });
+// A thread takes one vector, so that even decoding's few rows make many blocks.
+constexpr int kGateThreads = 128;
+
+__global__ void __launch_bounds__(kGateThreads) gate_kernel(Gate job, Rows out) {
+  const int row = blockIdx.x, c = (blockIdx.y * kGateThreads + threadIdx.x) * kVector, n = job.width - c;
+  if (n <= 0) return;
+  const Floats x = load(job.x[row] + c, n), g = load(job.gate[row] + c, n);
+  store(out[row] + c, floats([&](int i) { return x[i] * sigmoid(g[i]) * (job.silu ? g[i] : 1); }), n);
 }
 
 __global__ void __launch_bounds__(kRowThreads) gate_backward_kernel(Gate job, Rows d_out, Rows d_x, Rows d_gate) {

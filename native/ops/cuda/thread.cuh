@@ -29,6 +29,18 @@ __device__ inline T exchange(T value, int mask) {
   return __shfl_xor_sync(0xffffffff, value, mask);
 }
 
+// Whole 16-byte words that will not be read again, and so should be the first to leave the caches.
+template <class T>
+__device__ inline T read_once(const T* source) {
+  T value;
+#pragma unroll
+  for (unsigned i = 0; i < sizeof(T) / 16; ++i) {
+    const uint4 word = __ldcs(reinterpret_cast<const uint4*>(source) + i);
+    memcpy(reinterpret_cast<char*>(&value) + 16 * i, &word, 16);
+  }
+  return value;
+}
+
 // Two floats as bfloat16, to the nearest and ties to even.
 __device__ inline uint32_t narrow(float low, float high) {
   uint32_t pair;

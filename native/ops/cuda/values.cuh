@@ -30,6 +30,13 @@ __device__ inline float load(Row row) {
   return row.half ? low_half(*static_cast<const uint16_t*>(row.data)) : *static_cast<const float*>(row.data);
 }
 
+// With no branch, so that several can be in flight at once.
+__device__ inline float load_if(bool exists, Row row) {
+  const uint16_t half = exists && row.half ? *static_cast<const uint16_t*>(row.data) : 0;
+  const float whole = exists && !row.half ? *static_cast<const float*>(row.data) : 0;
+  return low_half(half) + whole;
+}
+
 __device__ inline void store(Row row, float value) {
   if (row.half) *static_cast<uint16_t*>(row.data) = narrow(value, 0);
   else *static_cast<float*>(row.data) = value;
