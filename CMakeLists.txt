@@ -37,8 +37,11 @@ target_link_options(libtorch INTERFACE -fopenmp "LINKER:--allow-shlib-undefined"
 function(add_kernels isa)
   add_library(kernels_${isa} OBJECT native/ops/cpu/isa.cpp)
   target_compile_definitions(kernels_${isa} PRIVATE DOCHOP_ISA=${isa} DOCHOP_ISA_NAME="${isa}")
+  target_compile_options(kernels_${isa} PRIVATE -O3 -ffp-contract=fast -fno-math-errno ${ARGN})
   # GCC 13 takes the copy of a short vector for one of a negative length.
-  target_compile_options(kernels_${isa} PRIVATE -O3 -ffp-contract=fast -fno-math-errno -Wno-stringop-overflow ${ARGN})
+  if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    target_compile_options(kernels_${isa} PRIVATE -Wno-stringop-overflow -Wno-array-bounds)
+  endif()
   target_sources(engine PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
   set_property(GLOBAL APPEND PROPERTY DOCHOP_ISAS ${isa})
 endfunction()
