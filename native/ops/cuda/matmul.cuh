@@ -16,9 +16,8 @@ __device__ inline void accumulate(Tile (&tiles)[Tiles], int rows, Rows x, Packed
   const auto weights = [&](int output) {
     return static_cast<const Vector*>(weight.data) + int64_t{output < outputs ? output : outputs - 1} * vectors;
   };
-  const Vector *const upper = weights(blockIdx.x * kMatmulOutputs + line()), *const lower =
-                                                                                 weights(blockIdx.x * kMatmulOutputs +
-                                                                                         line() + 8);
+  const int own = blockIdx.x * kMatmulOutputs + line();
+  const Vector *const upper = weights(own), *const lower = weights(own + 8);
   const Vector* inputs[Tiles];
   each<Tiles>([&](int t) {
     inputs[t] = static_cast<const Vector*>(x[t * 8 + line() < rows ? t * 8 + line() : rows - 1].data);
@@ -28,7 +27,7 @@ __device__ inline void accumulate(Tile (&tiles)[Tiles], int rows, Rows x, Packed
     Vector a[Steps][2], b[Steps][Tiles];
     each<Steps>([&](int step) {
       const int i = first + step * 4 + place;
-      a[step][0] = i < vectors ? read_once(upper + i) : Vector{},
+      a[step][0] = i < vectors ? read_once(upper + i) : Vector{};
       a[step][1] = i < vectors ? read_once(lower + i) : Vector{};
     });
     each<Steps>([&](int step) {
