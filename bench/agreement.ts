@@ -1,21 +1,23 @@
 /** `agreement.js DEVICE`: trains a tiny model of each family there, and fails if a step differs from the CPU's in fp32. */
-import { mkdtempDisposable, readFile } from "node:fs/promises";
+import { mkdtempDisposable } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { readJsonLines } from "#lib/json-lines.js";
 import type { Message } from "#lib/models/chat.js";
 import type { StepMetrics } from "#lib/train/metrics.js";
+import { METRICS } from "#lib/train/run-folder.js";
 import { type TrainOptions, trainTask } from "#lib/train/train.js";
 
-const [device, ...named] = process.argv.slice(2);
+const [device] = process.argv.slice(2);
 const fixtures = "test/fixtures/models";
-const families = named.length > 0 ? named : ["smolvlm", "qwen3.5", "qwen3-vl", "internvl"];
+const families = ["smolvlm", "qwen3.5", "qwen3-vl", "internvl"];
 /** In bf16, rounding changes which tokens are drawn, so GRPO cannot be compared. */
 const trials = [
-  { stage: "sft", dtype: "fp32", tolerance: 1e-3 },
-  { stage: "dpo", dtype: "fp32", tolerance: 1e-3 },
-  { stage: "grpo", dtype: "fp32", tolerance: 1e-3 },
-  { stage: "sft", dtype: "bf16", tolerance: 0.05 },
+  { stage: "sft", dtypes: ["fp32", "bf16"] },
+  { stage: "dpo", dtypes: ["fp32"] },
+  { stage: "grpo", dtypes: ["fp32"] },
 ] as const;
+const tolerances = { fp32: 1e-3, bf16: 0.05 };
 
 const reply = (content: string) => [{ role: "assistant" as const, content }];
 const examples = ["tall.png", "wide.png"].flatMap((name) =>
@@ -39,17 +41,18 @@ async function gradientNorms(options: TrainOptions): Promise<number[]> {
   const cold = options.stage === "sft" ? { loraDropout: 0.1 } : { coldStartSteps: 1 };
   const reward = (completion: string) => completion.replace(/[^a-m]/g, "").length;
   await trainTask({ examples, reward }, { ...sizes, ...cold, learningRate: 1e-3, out: out.path, ...options });
-  const lines = (await readFile(join(out.path, "metrics.jsonl"), "utf8")).trim().split("\n");
-  return lines.map((line) => (JSON.parse(line) as StepMetrics).gradientNorm);
+  return readJsonLines(join(out.path, METRICS), (line) => (line as StepMetrics).gradientNorm);
 }
 
 for (const family of families) {
-  for (const { stage, dtype, tolerance } of trials) {
+  for (const { stage, dtypes } of trials) {
     const model = join(fixtures, family);
     const expected = await gradientNorms({ model, stage, device: "cpu", dtype: "fp32" });
-    const actual = await gradientNorms({ model, stage, device, dtype });
-    const gap = Math.max(...expected.map((norm, step) => Math.abs((actual[step] ?? Number.NaN) / norm - 1)));
-    console.log(`${family}, ${stage} in ${dtype}: off by ${gap.toExponential(1)} over ${expected.length} steps`);
-    if (!(gap <= tolerance)) process.exitCode = 1;
+    for (const dtype of dtypes) {
+      const actual = await gradientNorms({ model, stage, device, dtype });
+      const gap = Math.max(...expected.map((norm, step) => Math.abs((actual[step] ?? Number.NaN) / norm - 1)));
+      console.log(`${family}, ${stage} in ${dtype}: off by ${gap.toExponential(1)} over ${expected.length} steps`);
+      if (!(gap <= tolerances[dtype])) process.exitCode = 1;
+    }
   }
 }
