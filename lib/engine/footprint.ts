@@ -128,7 +128,7 @@ export class Footprint {
     return saved + Math.max(head, layer, chains) + (rows / page) * this.#towerBytes(checkpointing);
   }
 
-  /** How many of a page's samples share a micro-batch, by the rule in native/engine/scoring.cpp. */
+  /** How many of a page's samples share a micro-batch, by the rule in native/engine/batches.h. */
   samplesTogether(tokens: number): number {
     const { promptTokens, completionTokens, samples } = this.#work;
     const room = Math.max(tokens - promptTokens, tokens / 2);

@@ -89,7 +89,7 @@ export class Planner {
     const slack = work.onGpu ? 1 + gpuFragmentation : 1;
     this.sampling = new Ladder(this.#samplingChoices(), (limits) => slack * footprint.sampling(limits), room);
     this.update = new Ladder(
-      this.#updateChoices(fixed.tokens ?? (work.onGpu ? 8192 : 2048)),
+      this.#updateChoices(fixed.tokens ?? mostTokensOf(work)),
       (choice) => slack * footprint.update(choice),
       room,
       ({ tokens, checkpointing }) =>
@@ -161,6 +161,12 @@ export class Planner {
       .flatMap((tokens) => savings.map((saving) => ({ tokens, ...saving })))
       .sort((a, b) => cost(a) - cost(b));
   }
+}
+
+/** Larger passes are no faster, unless they keep together the sides of a long conversation. */
+function mostTokensOf({ onGpu, generates, samples, completionTokens }: Workload): number {
+  const usual = onGpu ? 8192 : 2048;
+  return generates ? usual : Math.max(usual, 2 ** Math.ceil(Math.log2(samples * completionTokens)));
 }
 
 function halvings(from: number): number[] {

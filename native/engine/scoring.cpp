@@ -5,26 +5,6 @@
 namespace dochop {
 namespace {
 
-// Adds a sample, and returns the node that predicts each of its reply's tokens (or the prompt's last).
-std::vector<Node*> add_sample(Tree& tree, const Sample& sample) {
-  std::vector<Node*> nodes = {tree.add(*sample.prompt)};
-  const Tokens& tokens = sample.reply->tokens;
-  while (nodes.size() < tokens.size()) nodes.push_back(tree.extend(nodes.back(), tokens[nodes.size() - 1]));
-  return nodes;
-}
-
-// In order of first appearance, so that no address decides an order of summation.
-std::vector<Indices> group_by_page(const std::vector<Sample>& samples) {
-  std::vector<Indices> pages;
-  std::map<const Image*, size_t> places;
-  for (size_t i = 0; i < samples.size(); ++i) {
-    const auto [place, is_new] = places.emplace(samples[i].prompt->page(), pages.size());
-    if (is_new) pages.emplace_back();
-    pages[place->second].push_back(i);
-  }
-  return pages;
-}
-
 Scored run(const Model& model, const Adapter* adapter, const std::vector<Sample>& samples,
            const ops::Distribution& distribution, const Batching& batching, const LossTerm& term) {
   const at::AutoGradMode grad_mode(term != nullptr);
@@ -73,27 +53,6 @@ Scored run(const Model& model, const Adapter* adapter, const std::vector<Sample>
 }
 
 }  // namespace
-
-std::vector<Indices> plan_micro_batches(const Model& model, const std::vector<Sample>& samples, int64_t limit) {
-  for (const Sample& sample : samples) check_prompt(model, *sample.prompt), check_tokens(model, sample.reply->tokens);
-  std::vector<Indices> batches;
-  int64_t filled = 0;
-  for (const Indices& page : group_by_page(samples)) {
-    const int64_t most = std::max(limit, std::ssize(samples[page[0]].prompt->tokens) + limit / 2);
-    for (auto begin = page.begin(), end = begin; begin != page.end(); begin = end) {
-      Tree tree(model);
-      int64_t size = 0;
-      for (; end != page.end(); size = tree.size(), ++end) {
-        add_sample(tree, samples[*end]);
-        if (end != begin && tree.size() > most) break;
-      }
-      if (batches.empty() || filled + size > limit) batches.emplace_back(), filled = 0;
-      batches.back().insert(batches.back().end(), begin, end);
-      filled += size;
-    }
-  }
-  return batches;
-}
 
 Scored score(const Model& model, const Adapter* adapter, const std::vector<Sample>& samples,
              const ops::Distribution& distribution, const Batching& batching) {

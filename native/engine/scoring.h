@@ -1,14 +1,10 @@
 // Log-probabilities of given completions, and the backward pass of any loss on them.
 #pragma once
 
+#include "engine/batches.h"
 #include "engine/layout.h"
 
 namespace dochop {
-
-struct Sample {
-  const Prompt* prompt;
-  const Reply* reply;
-};
 
 // None of these changes a result beyond rounding, except dropout.
 struct Batching {
@@ -30,12 +26,6 @@ struct Scored {
 
 // One sample's term of a loss that is a sum over samples. `so_far` covers at least the sample's own micro-batch.
 using LossTerm = std::function<Tensor(size_t sample, const Tensor& logprobs, const Scored& so_far)>;
-
-using Indices = std::vector<size_t>;
-
-// Whole pages, as many as fit in `limit` rows. A page with too many samples is split, and what they share is then
-// computed for each part; however long the page's first prompt, a part may add half the limit to it.
-std::vector<Indices> plan_micro_batches(const Model& model, const std::vector<Sample>& samples, int64_t limit);
 
 Scored score(const Model& model, const Adapter* adapter, const std::vector<Sample>& samples,
              const ops::Distribution& distribution, const Batching& batching);

@@ -79,6 +79,29 @@ describe.each(families)("%s", (name) => {
     },
   );
 
+  test("a conversation is computed once, however long, in whatever order its turns come", async () => {
+    // Its picture comes after the first turn, and each turn continues the last one's reply.
+    const conversation = (opening, { tokens, images }) => {
+      const turns = [{ prompt: { tokens: [opening, 41, 42], images: [] }, rollouts: [{ tokens: [43, 44] }] }];
+      for (const next of [tokens, [45], [46, 47]]) {
+        const { prompt, rollouts } = turns.at(-1);
+        turns.push({ prompt: { tokens: [...prompt.tokens, ...rollouts[0].tokens, ...next], images }, rollouts });
+      }
+      return turns;
+    };
+    const both = [conversation(40, groups[0].prompt), conversation(48, groups[0].prompt)];
+    const length = both[0].at(-1).prompt.tokens.length + 1;
+    const whole = await gradient(both.flat(), { kind: "sft" });
+
+    const property = async (turns, tokens) => {
+      const { rows, values } = await gradient(turns, { kind: "sft" }, { tokens });
+      expect(rows).toBe(2 * length);
+      expect(relativeGap(values, whole.values)).toBeLessThan(1e-4);
+    };
+    const orders = fc.shuffledSubarray(both.flat(), { minLength: 8 });
+    await fc.assert(fc.property(orders, fc.integer({ min: 1, max: 3 * length }), property), { seed: 1, numRuns: 6 });
+  });
+
   test("a seed gives the same tokens with drafting and merging on or off, at any batch size", async () => {
     const property = async (seed, samples) => {
       const requests = requestsFor(seed, samples);
