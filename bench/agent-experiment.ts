@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { table } from "#lib/cli/terminal.js";
 import { type CurateOptions, curate, evaluateQuestions, type Progress, synth, train } from "#lib/index.js";
+import { scriptAlone } from "#lib/job/agent-example.js";
 
 const rows: Record<string, Pick<CurateOptions, "method" | "without" | "search">> = {
   full: {},
@@ -28,7 +29,7 @@ const { values: flags, positionals } = parseArgs({
     model: text,
     generator: text,
     endpoint: text,
-    limit: { ...text, default: "40" },
+    limit: { ...text, default: "10" },
     tests: { ...text, default: "104" },
     paper: { type: "boolean", default: false },
     out: { ...text, default: "runs/agent-experiment" },
@@ -43,42 +44,39 @@ const data = flags.data ?? (await synth({ kind: "long", count: 39, seed: 1000, o
 const maxPixels = paper ? 768 * 768 : 512 * 512;
 const percent = (share = Number.NaN) => (100 * share).toFixed(1);
 
+const quickRecipes = {
+  sft: { stage: "sft", epochs: 1, promptsPerStep: 2, learningRate: 1e-3 },
+  // A step usually has room for all of a question's pairs, which share most of their tokens.
+  dpo: { stage: "dpo", epochs: 1, promptsPerStep: 8 },
+} as const;
+
 for (const name of positionals.length > 0 ? positionals : ["full"]) {
   const { method = "agent", without, search } = rows[name] ?? {};
   const out = (part: string) => join(flags.out, name, part);
-  const found = await curate({
-    data,
-    method,
-    without,
-    search,
-    maxPixels,
-    onProgress,
-    limit: Number(flags.limit),
-    out: out("search"),
-    scripted: !generator,
-    model: generator,
-    endpoint,
-    student: model,
-  });
+  const cast = { scripted: !generator, model: generator, endpoint, student: model };
+  const curating = { ...cast, data, method, without, maxPixels, onProgress };
+  const found = await curate({ ...curating, search, limit: Number(flags.limit), out: out("search") });
+  const shown = generator ? found : await curate({ ...curating, ...scriptAlone, out: out("script") });
+
   const recipe = (stage: "sft" | "dpo") => ({
-    ...(paper ? { config: `docskill-${stage}` } : { stage, epochs: 1 }),
+    ...(paper ? { config: `docskill-${stage}` } : quickRecipes[stage]),
     model,
     onProgress,
-    data: found[stage],
     out: out(stage),
   });
-  const sft = (await train(recipe("sft"))).adapter;
-  const dpo = (await train({ ...recipe("dpo"), adapter: sft })).adapter;
+  const sft = (await train({ ...recipe("sft"), data: shown.sft })).adapter;
+  const dpo = (await train({ ...recipe("dpo"), data: found.dpo, adapter: sft })).adapter;
 
   const lines = [["", "Questions", "Right", "F1", "Pages", "Elements"]];
-  for (const [stage, adapter] of Object.entries({ untrained: undefined, SFT: sft, "SFT + DPO": dpo })) {
-    for (const questions of [data, flags.also ?? []].flat()) {
+  for (const questions of [data, flags.also ?? []].flat()) {
+    for (const [stage, adapter] of Object.entries({ untrained: undefined, SFT: sft, "SFT + DPO": dpo })) {
       const scores = await evaluateQuestions({
         data: questions,
         limit: Number(flags.tests),
         model,
         adapter,
-        method,
+        // An untrained model does better in the fixed order, which is its default.
+        method: !adapter && method === "agent" ? "fixed" : method,
         without,
         maxPixels,
         progress: join(flags.out, "answers"),

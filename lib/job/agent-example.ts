@@ -18,6 +18,9 @@ import { trainFromFiles } from "./train.ts";
 /** Its pictures are one SmolVLM tile each. Change `folder` whenever the reports or the script change. */
 const example = { folder: "example-long-1", reports: 15, maxPixels: 512 * 512, searched: 12, tested: 24 };
 
+/** No search: the script's own way to each answer, however many actions that takes. */
+export const scriptAlone = { search: "best-of-n", simulations: 1, depth: 9 } as const;
+
 export async function trainAgentExample({
   signal,
   onProgress,
@@ -57,13 +60,7 @@ export async function trainAgentExample({
 
   const out = resolve(settings.out ?? "runs/dpo");
   const coldStart = async () => {
-    const { sft } = await curate({
-      ...scripted,
-      search: "best-of-n",
-      simulations: 1,
-      depth: 9,
-      out: join(own, "script"),
-    });
+    const { sft } = await curate({ ...scripted, ...scriptAlone, out: join(own, "script") });
     const lengths = { epochs: coldStartEpochs, steps: coldStartSteps, learningRate: coldStartLearningRate };
     return trainFromFiles({ ...dpo, ...lengths, stage: "sft", data: sft, out: `${out}-cold-start`, ...reporting });
   };
