@@ -48,18 +48,22 @@ bool fits(Stops stops, int64_t limit) {
   return rows <= std::max({limit, stem_of(stops) + limit / 2, longest});
 }
 
+// The last of `batches` ends where `branch` begins.
 void pack(Stops branch, int64_t limit, std::vector<Stops>& batches) {
-  if (!fits(branch, limit)) {
+  const Stops joined(batches.back().data(), branch.data() + branch.size());
+  if (fits(joined, limit)) {
+    batches.back() = joined;
+  } else if (fits(branch, limit)) {
+    batches.push_back(branch);
+  } else {
+    // A stem that is mostly new is not worth computing once more to fill up the last batch.
     const int64_t stem = stem_of(branch);
+    if (stem > 2 * branch.front().shared && !batches.back().empty()) batches.push_back(branch.first(0));
     for (auto begin = branch.begin(), end = begin; begin != branch.end(); begin = end) {
       end = std::ranges::find(begin + 1, branch.end(), stem, &Stop::shared);
       pack({begin, end}, limit, batches);
     }
-    return;
   }
-  const Stops joined = batches.empty() ? Stops() : Stops(batches.back().data(), branch.data() + branch.size());
-  if (!joined.empty() && fits(joined, limit)) batches.pop_back(), branch = joined;
-  batches.push_back(branch);
 }
 
 }  // namespace
@@ -73,9 +77,10 @@ std::vector<Node*> add_sample(Tree& tree, const Sample& sample) {
 
 std::vector<Indices> plan_micro_batches(const Model& model, const std::vector<Sample>& samples, int64_t limit) {
   for (const Sample& sample : samples) check_prompt(model, *sample.prompt), check_tokens(model, sample.reply->tokens);
+  if (samples.empty()) return {};
   const std::vector<Stop> stops = walk(model, samples);
-  std::vector<Stops> packed;
-  if (!stops.empty()) pack(stops, limit, packed);
+  std::vector packed = {Stops(stops).first(0)};
+  pack(stops, limit, packed);
   std::vector<Indices> batches(packed.size());
   for (size_t i = 0; i < packed.size(); ++i) {
     for (const Stop& stop : packed[i]) batches[i].push_back(stop.sample);

@@ -79,6 +79,17 @@ describe.each(families)("%s", (name) => {
     },
   );
 
+  test("a page that has to be split is split no further for following another", async () => {
+    const page = (first, length, samples) => ({
+      prompt: { tokens: Array(length).fill(first), images: [] },
+      rollouts: Array.from({ length: samples }, (_, sample) => ({ tokens: Array(11).fill(50 + sample) })),
+    });
+    const rowsOf = async (...pages) => (await gradient(pages, { kind: "sft" }, { tokens: 100 })).rows;
+    const [small, large] = [page(40, 10, 1), page(41, 60, 10)];
+    expect(await rowsOf(large)).toBe(2 * 60 + 10 * 10);
+    expect(await rowsOf(small, large)).toBe((await rowsOf(small)) + (await rowsOf(large)));
+  });
+
   test("a conversation is computed once, however long, in whatever order its turns come", async () => {
     // Its picture comes after the first turn, and each turn continues the last one's reply.
     const conversation = (opening, { tokens, images }) => {
