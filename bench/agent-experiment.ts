@@ -75,7 +75,7 @@ for (const name of positionals.length > 0 ? positionals : ["full"]) {
         limit: Number(flags.tests),
         model,
         adapter,
-        // An untrained model does better in the fixed order, which is its default.
+        // As `ask` does by default. Left unnamed, a benchmark of pictures would get no agent.
         method: !adapter && method === "agent" ? "fixed" : method,
         without,
         maxPixels,
